@@ -1,0 +1,93 @@
+"""Text to tokens: normalised, stemmed and hashed, with the work for each distinct word done once."""
+
+import struct
+import unicodedata
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+import regex
+import Stemmer
+from xxhash import xxh3_64_intdigest
+
+from features.jit import Array
+
+TERMS = 1 << 20
+"""Terms are hashed into this many ids."""
+MAX_CACHED_WORDS = 500_000
+MAX_CACHED_WORD_LENGTH = 40
+
+TOKEN = np.dtype([("term", "u4"), ("letters", "u4"), ("bigrams", "u8")])
+"""`letters` is the stem's length. `bigrams` has one bit for each pair of adjacent letters, for spotting typos."""
+_pack_token = struct.Struct("=IIQ").pack
+
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+_WORD = regex.compile(rf"({_UNSPACED}+)|(\d+(?:[./]\d+)*|[[\p{{L}}\p{{M}}]--{_UNSPACED}]+|\p{{So}})", regex.V1)
+_NOT_SPELLING = regex.compile(r"(?<=\p{Latin})\p{Mn}+|['’®™©°]")
+_ENGLISH_STOP_WORDS = frozenset(
+    {"a", "an", "and", "at", "by", "for", "in", "is", "of", "on", "or", "the", "to", "with"}
+)
+
+
+class Tokens(NamedTuple):
+    """The tokens of several texts, end to end. Text `i` is `tokens[bounds[i]:bounds[i + 1]]`."""
+
+    tokens: Array
+    bounds: Array
+
+
+def languages() -> list[str]:
+    """The values that `Tokenizer` takes."""
+    return [*Stemmer.algorithms(), "none"]
+
+
+def term_id(word: str) -> int:
+    return xxh3_64_intdigest(word.encode()) % TERMS
+
+
+class Tokenizer(dict[str, bytes]):
+    """Splits text into stems. As a mapping, it caches the packed tokens of each run of non-space characters.
+
+    >>> Tokenizer("english").words("Ski-Goggles for the Café, 2x4")
+    ['ski', 'goggl', 'cafe', '2', 'x', '4']
+    >>> Tokenizer("none").words("滑雪镜")
+    ['滑雪', '雪镜']
+    """
+
+    def __init__(self, language: str = "english") -> None:
+        self.language = language
+        self._stem = str if language == "none" else Stemmer.Stemmer(language, 0).stemWord
+        self._stop_words = _ENGLISH_STOP_WORDS if language == "english" else frozenset()
+
+    def words(self, text: str) -> list[str]:
+        """The stems of `text`. Scripts that are written without spaces give overlapping pairs of characters."""
+        bare = _NOT_SPELLING.sub("", unicodedata.normalize("NFD", text))
+        words: list[str] = []
+        for unspaced, word in _WORD.findall(unicodedata.normalize("NFKC", bare).casefold()):
+            if unspaced:
+                words += [first + second for first, second in pairwise(unspaced)] or [unspaced]
+            elif word not in self._stop_words:
+                words.append(self._stem(word))
+        return words
+
+    def tokenize(self, texts: Iterable[str]) -> Tokens:
+        packed_word = self.__getitem__
+        packed = [b"".join(map(packed_word, text.split())) for text in texts]
+        bounds = np.array([0, *accumulate(len(text) // TOKEN.itemsize for text in packed)])
+        return Tokens(np.frombuffer(bytearray().join(packed), TOKEN), bounds)
+
+    def __missing__(self, chunk: str) -> bytes:
+        packed = b"".join([_pack_token(term_id(word), len(word), _bigrams(word)) for word in self.words(chunk)])
+        if len(self) >= MAX_CACHED_WORDS:
+            self.clear()
+        if len(chunk) <= MAX_CACHED_WORD_LENGTH:
+            self[chunk] = packed
+        return packed
+
+
+def _bigrams(word: str) -> int:
+    bits = 0
+    for first, second in pairwise([0, *map(ord, word), 0]):
+        bits |= 1 << ((first * 40503 + second) * 2654435761 >> 20 & 63)
+    return bits

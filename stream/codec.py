@@ -1,0 +1,63 @@
+"""The stored form of everything that swing writes for itself: versioned MessagePack that holds plain data only."""
+
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import zstandard
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+
+from stream.errors import SwingError
+
+FORMAT = 1
+"""Raised whenever a stored shape changes. `loads` must go on reading every released format."""
+MAX_BYTES = 4 << 30
+
+_MAGIC = b"SWNG"
+_NUMBERS, _OBJECTS = 1, 2
+_Shape = TypeVar("_Shape")
+
+
+def dumps(value: object) -> bytes:
+    """Encode dataclasses, named tuples, containers, scalars and numpy arrays."""
+    return _MAGIC + bytes([FORMAT]) + zstandard.compress(_encoder.encode(value), 1)
+
+
+def loads(data: bytes, shape: type[_Shape], origin: str = "stored data") -> _Shape:
+    """Decode what `dumps` wrote as a `shape`. `origin` names the place in errors."""
+    if data[:4] != _MAGIC or len(data) < 5:
+        raise SwingError(f"{origin}: not written by swing")
+    if data[4] > FORMAT:
+        raise SwingError(f"{origin}: format {data[4]} is newer than this swing reads ({FORMAT}): upgrade swing")
+    try:
+        if zstandard.frame_content_size(data[5:23]) > MAX_BYTES:
+            raise ValueError(f"larger than {MAX_BYTES} bytes")
+        packed = zstandard.decompress(memoryview(data)[5:])
+        return msgspec.msgpack.decode(packed, type=shape, ext_hook=_decode_array, dec_hook=_already_decoded)
+    except (zstandard.ZstdError, msgspec.MsgspecError, ValueError, TypeError) as error:
+        raise SwingError(f"{origin}: damaged, or not a {shape.__name__}: {error}") from error
+
+
+def _encode_array(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if not isinstance(value, np.ndarray):
+        raise TypeError(f"cannot store a {type(value).__name__}")
+    if value.dtype == object:
+        return msgspec.msgpack.Ext(_OBJECTS, msgspec.msgpack.encode(value.tolist()))
+    raw = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+    return msgspec.msgpack.Ext(_NUMBERS, msgspec.msgpack.encode((dtype_to_descr(value.dtype), value.shape, raw)))
+
+
+def _decode_array(code: int, data: memoryview) -> np.ndarray:
+    if code == _OBJECTS:
+        return np.fromiter(msgspec.msgpack.decode(data), object)
+    columns, shape, raw = msgspec.msgpack.decode(data, type=tuple[Any, list[int], bytearray])
+    return np.frombuffer(raw, descr_to_dtype(columns)).reshape(shape)
+
+
+def _already_decoded(_: type, value: object) -> object:
+    return value
+
+
+_encoder = msgspec.msgpack.Encoder(enc_hook=_encode_array)

@@ -1,0 +1,1 @@
+"""Events: validated once at the edge, then packed into blocks of arrays."""

@@ -1,0 +1,37 @@
+"""What all sections of the settings share."""
+
+import re
+from typing import Annotated, TypeAlias
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def seconds(value: object) -> object:
+    """Read a duration: a number of seconds, or a number and a unit.
+
+    >>> seconds("10m")
+    600.0
+    """
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|min|m|h|d|)\s*", value.lower())
+    if not match:
+        raise ValueError("should be a duration such as 30s, 10m, 2h or 1d")
+    return float(match[1]) * _UNIT_SECONDS[match[2] or "s"]
+
+
+def _comma_separated(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Seconds: TypeAlias = Annotated[float, BeforeValidator(seconds), Field(ge=0, le=366 * 86400)]
+Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
+
+
+class Section(BaseModel):
+    """One table of the settings file. A field's description is its entry in the reference."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)

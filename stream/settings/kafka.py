@@ -1,0 +1,7 @@
+"""Settings of the kafka edge."""
+
+from stream.settings.base import Section
+
+
+class KafkaSettings(Section):
+    pass
