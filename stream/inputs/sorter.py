@@ -1,0 +1,159 @@
+"""An external merge sort of blocks: sorted runs go to a temporary file in pieces, and are merged piece by piece."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from features.jit import Array
+from stream import codec
+from stream.errors import SwingError
+from stream.events.blocks import Impressions, picked, stacked
+
+PIECES_PER_RUN = 128
+"""A merge holds about one piece of each run, so this many runs can be merged within the memory of one."""
+_OBJECT_BYTES = 56
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """Any array, with the two keys that it is sorted by."""
+
+    major: Array
+    minor: Array
+    values: Array
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(self.major[rows], self.minor[rows], picked(self.values, rows))
+
+    def slice(self, start: int, stop: int) -> Self:
+        return type(self)(self.major[start:stop], self.minor[start:stop], self.values[start:stop])
+
+    @classmethod
+    def concatenate(cls, blocks: Sequence[Self]) -> Self:
+        return cls(*(stacked([getattr(block, name) for block in blocks]) for name in ("major", "minor", "values")))
+
+
+Block = TypeVar("Block", Impressions, Rows)
+
+
+class _Piece(NamedTuple):
+    first_key: tuple[int, int]
+    rows: int
+    load: Callable
+
+
+class Sorter(Generic[Block]):
+    """Takes blocks in any order and gives their rows back in the order of their keys, as often as asked."""
+
+    def __init__(self, shape: type[Block], memory_bytes: float, temp_dir: Path | None) -> None:
+        self._shape: type[Block] = shape
+        self._memory_bytes = memory_bytes
+        self._temp_dir = temp_dir
+        self._held: list[Block] = []
+        self._held_bytes = 0
+        self._levels: list[list[list[_Piece]]] = [[]]  # of runs; a run on one level is many of the level below
+        self._file: IO[bytes] | None = None
+        self.rows = 0
+
+    def add(self, block: Block) -> None:
+        if not len(block):
+            return
+        self.rows += len(block)
+        self._held.append(block)
+        self._held_bytes += _size_bytes(block)
+        if self._held_bytes > self._memory_bytes:
+            self._spill()
+
+    def __iter__(self) -> Iterator[Block]:
+        if not self._file:
+            self._held = [self._sorted(self._held)] if self._held else []
+            return (piece for block in self._held for piece in _cut(block, 4096))
+        if self._held:
+            self._spill()
+        return self._merge([run for level in self._levels for run in level])
+
+    def close(self) -> None:
+        self._held = []
+        if self._file:
+            self._file.close()
+
+    def _spill(self) -> None:
+        run = self._sorted(self._held)
+        piece_rows = max(int(len(run) * self._memory_bytes / self._held_bytes) // PIECES_PER_RUN, 16)
+        self._held, self._held_bytes = [], 0
+        self._levels[0].append(self._write([run], piece_rows))
+        for height, runs in enumerate(self._levels):
+            if len(runs) >= PIECES_PER_RUN:
+                if runs is self._levels[-1]:
+                    self._levels.append([])
+                self._levels[height + 1].append(self._write(self._merge(runs), piece_rows))
+                runs.clear()
+
+    def _write(self, blocks: Iterable[Block], piece_rows: int) -> list[_Piece]:
+        try:
+            file = self._file = self._file or tempfile.TemporaryFile(prefix="swing-", dir=self._temp_dir)  # noqa: SIM115
+            return [self._write_piece(file, piece) for block in blocks for piece in _cut(block, piece_rows)]
+        except OSError as error:
+            folder = self._temp_dir or tempfile.gettempdir()
+            raise SwingError(f"{folder}: cannot sort there: {error.strerror}. Set input.temp_dir.") from error
+
+    def _write_piece(self, file: IO[bytes], block: Block) -> _Piece:
+        start, size = file.seek(0, 2), file.write(codec.dumps(block))
+        file.flush()
+
+        def load() -> Block:
+            file.seek(start)
+            return codec.loads(file.read(size), self._shape, "a temporary file")
+
+        major, minor = _keys(block)
+        return _Piece((int(major[0]), int(minor[0])), len(block), load)
+
+    def _merge(self, runs: list[list[_Piece]]) -> Iterator[Block]:
+        """Load pieces in the order of their first keys. All that comes before the next piece's first key is final."""
+        loaded: list[Block] = []
+        left_over = fresh = 0
+        for piece in sorted((piece for run in runs for piece in run), key=lambda piece: piece.first_key):
+            if fresh > left_over:  # waiting for this many keeps the work of sorting the left-overs again linear
+                block = self._sorted(loaded)
+                final = _rows_up_to(block, piece.first_key)
+                yield block.slice(0, final)  # never empty: an earlier piece starts at or before this key
+                left_over, fresh = len(block) - final, 0
+                loaded = [block.slice(final, len(block))] if left_over else []
+            loaded.append(piece.load())
+            fresh += piece.rows
+        yield self._sorted(loaded)
+
+    def _sorted(self, blocks: list[Block]) -> Block:
+        block = self._shape.concatenate(blocks)
+        major, minor = _keys(block)
+        return block if (major[1:] > major[:-1]).all() else block.take(np.lexsort((minor, major)))
+
+
+def _cut(block: Block, rows: int) -> Iterator[Block]:
+    return (block.slice(start, start + rows) for start in range(0, len(block), rows))
+
+
+def _keys(block: Impressions | Rows) -> tuple[Array, Array]:
+    if isinstance(block, Rows):
+        return block.major, block.minor
+    return block.requests["ts_us"], block.requests["digest"]
+
+
+def _rows_up_to(block: Impressions | Rows, key: tuple[int, int]) -> int:
+    major, minor = _keys(block)
+    return int(np.count_nonzero((major < key[0]) | ((major == key[0]) & (minor <= key[1]))))
+
+
+def _size_bytes(block: Impressions | Rows) -> int:
+    arrays = [getattr(block, name) for name in block.__slots__]
+    objects = [array.tolist() for array in arrays if array.dtype == object]
+    return sum(array.nbytes for array in arrays) + sum(
+        sum(map(len, each)) + _OBJECT_BYTES * len(each) for each in objects
+    )
