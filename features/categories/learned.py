@@ -1,0 +1,195 @@
+"""Which words go with which of the log's categories, learned from ads in fixed memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from features.categories.topics import LINEAGE, MAX_CATEGORIES, MAX_LINEAGE, expand, keep_best, list_category
+from features.jit import Array, Row, kernel, mix
+
+WORDS = 1 << 15
+CATEGORIES = 1 << 13
+_PER_WORD = 4
+_PROBES = 8
+_MAX_ADS = 4096.0
+"""A word's counts are halved at this many ads, so that they follow a changing catalogue."""
+_FLOOR = 0.02
+"""The chance that a word has under a category that it was not seen with."""
+MIN_CONFIDENCE = 0.3
+
+_WORD = np.dtype([("key", "u4"), ("ads", "f4"), ("nodes", "u4", _PER_WORD), ("counts", "f4", _PER_WORD)])
+_CATEGORY = np.dtype([("key", "u4"), ("ads", "f4"), *LINEAGE.descr])
+_MAX_VOTED = 64
+BALLOT = np.dtype(
+    [
+        ("nodes", "u4", _MAX_VOTED),
+        ("votes", "f8", _MAX_VOTED),
+        ("best", "u4", MAX_CATEGORIES),
+        ("shares", "f8", MAX_CATEGORIES),
+    ]
+)
+"""Working space of `classify_learned`."""
+
+
+class Learned(NamedTuple):
+    """Two hash tables in which rare entries give way: words with their commonest categories, and lineages."""
+
+    words: Array
+    categories: Array
+
+
+def empty_learned() -> Learned:
+    return Learned(np.zeros(WORDS, _WORD), np.zeros(CATEGORIES, _CATEGORY))
+
+
+def learn(learned: Learned, terms: Array, bounds: Array, topics: Array) -> None:
+    """Count, in place, each ad's distinct `terms` for its top category, if the log gave it one."""
+    if topics["given"].any():
+        _learn(learned.words, learned.categories, terms, bounds, topics)
+
+
+@kernel
+def _learn(words: Array, categories: Array, terms: Array, bounds: Array, topics: Array) -> None:
+    for ad in range(len(topics)):
+        row = topics[ad]
+        if not row.given:
+            continue
+        weight = row.confidences[0]
+        slot = _claim(categories, row.nodes[0], weight)
+        if slot < 0:
+            continue
+        categories[slot].ads += weight
+        for at in range(MAX_LINEAGE):
+            categories[slot].nodes[at] = row.nodes[at] if row.top_steps[at] else 0
+            categories[slot].steps[at] = row.top_steps[at]
+        for at in range(bounds[ad], bounds[ad + 1]):
+            slot = _claim(words, np.uint32(terms[at] + 1), weight)
+            if slot >= 0:
+                _count(words[slot], row.nodes[0], weight)
+
+
+@kernel
+def _find(table: Array, key: int) -> int:
+    first = np.int64(mix(key, 0) >> np.uint64(32))
+    for probe in range(_PROBES):
+        slot = (first + probe) & (len(table) - 1)
+        if table[slot].key == key:
+            return slot
+        if table[slot].key == 0:
+            break
+    return -1
+
+
+@kernel
+def _claim(table: Array, key: int, weight: float) -> int:
+    """The slot of `key`. A new key wears down the rarest entry in its reach, and gets -1 while that one lasts."""
+    first = np.int64(mix(key, 0) >> np.uint64(32))
+    rarest = first & (len(table) - 1)
+    for probe in range(_PROBES):
+        slot = (first + probe) & (len(table) - 1)
+        if table[slot].key == key:
+            return slot
+        if table[slot].ads < table[rarest].ads:
+            rarest = slot
+    if table[rarest].ads > weight:
+        table[rarest].ads -= weight
+        return -1
+    table[rarest].key, table[rarest].ads = key, 0
+    return rarest
+
+
+@kernel
+def _count(word: Row, node: int, weight: float) -> None:
+    """Count a category for a word. A new category wears down the word's rarest one before it takes its place."""
+    if word.ads == 0 or word.ads > _MAX_ADS:
+        kept = 0.5 if word.ads else 0.0
+        word.ads *= kept
+        for at in range(_PER_WORD):
+            word.counts[at] *= kept
+    word.ads += weight
+    rarest = 0
+    for at in range(_PER_WORD):
+        if word.nodes[at] == node:
+            word.counts[at] += weight
+            return
+        if word.counts[at] < word.counts[rarest]:
+            rarest = at
+    if word.counts[rarest] > weight:
+        word.counts[rarest] -= weight
+    else:
+        word.nodes[rarest], word.counts[rarest] = node, weight
+
+
+@kernel
+def classify_learned(words: Array, categories: Array, tokens: Array, ballot: Row, query: Row) -> None:
+    """Classify a query in the log's categories, by naive Bayes against the chance that it is in none of them.
+
+    Where that succeeds, these categories are the ones that the query lists.
+    """
+    voted, known, elsewhere = 0, 0, 0.0
+    for at in range(len(tokens)):
+        slot = _find(words, np.uint32(tokens[at].term + 1))
+        if slot >= 0:
+            voted, unexplained = _vote(words[slot], ballot, voted)
+            elsewhere += np.log1p(unexplained / _FLOOR)
+            known += 1
+    if voted == 0:
+        return
+    _tally(ballot, voted, known, elsewhere)
+    familiarity = np.sqrt(known / len(tokens))
+    if ballot.shares[0] * familiarity < MIN_CONFIDENCE:
+        return
+    for at in range(MAX_CATEGORIES):
+        slot = _find(categories, ballot.best[at]) if ballot.shares[at] > _FLOOR else -1
+        if slot < 0:
+            break
+        if at == 0:
+            _clear_list(query)
+        list_category(query, categories[slot], ballot.shares[at] * familiarity)
+        expand(query.log_nodes, query.log_weights, categories[slot], ballot.shares[at] * familiarity)
+
+
+@kernel
+def _vote(word: Row, ballot: Row, voted: int) -> tuple[int, float]:
+    """Add a word's evidence. Returns the ballot's new size, and how far the word points at no category of its own."""
+    counted = 0.0
+    for at in range(_PER_WORD):
+        counted += word.counts[at]
+    ads = max(word.ads, counted)
+    for at in range(_PER_WORD):
+        if word.counts[at] == 0:
+            continue
+        place = weakest = 0
+        while place < voted and ballot.nodes[place] != word.nodes[at]:
+            weakest = place if ballot.votes[place] < ballot.votes[weakest] else weakest
+            place += 1
+        if place == voted:
+            place = voted if voted < _MAX_VOTED else weakest
+            voted = min(voted + 1, _MAX_VOTED)
+            ballot.nodes[place], ballot.votes[place] = word.nodes[at], 0
+        ballot.votes[place] += np.log1p(word.counts[at] / (ads + 0.5) / _FLOOR)
+    return voted, (0.5 + (ads - counted) / _PER_WORD) / (ads + 0.5)
+
+
+@kernel
+def _tally(ballot: Row, voted: int, known: int, elsewhere: float) -> None:
+    """Turn votes into the best categories' shares. Words are not independent, so many of them count for fewer."""
+    temper, top = 1 / np.sqrt(max(1.0, known / 2)), elsewhere
+    for at in range(voted):
+        top = max(top, ballot.votes[at])
+    for at in range(MAX_CATEGORIES):
+        ballot.shares[at] = 0
+    total = np.exp(temper * (elsewhere - top))
+    for at in range(voted):
+        odds = np.exp(temper * (ballot.votes[at] - top))
+        keep_best(ballot.best, ballot.shares, ballot.nodes[at], odds)
+        total += odds
+    for at in range(MAX_CATEGORIES):
+        ballot.shares[at] /= total
+
+
+@kernel
+def _clear_list(query: Row) -> None:
+    query["count"] = 0
+    for at in range(MAX_CATEGORIES):
+        query.classes[at], query.confidences[at] = 0, 0
