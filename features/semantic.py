@@ -12,7 +12,7 @@ import numpy as np
 from features.errors import FeatureError
 from features.jit import Array
 
-DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 128
 MAX_CHARACTERS = 1_000
 MAX_CACHED_TEXTS = 50_000
@@ -23,7 +23,7 @@ class Embedder:
     """The mean of an ONNX sentence model's token vectors, on one thread.
 
     `name_or_folder` is a model on the Hugging Face hub, or a folder with `tokenizer.json` and `model.onnx` or
-    `onnx/model.onnx`. A name without an owner is looked up under `sentence-transformers/`.
+    `onnx/model.onnx`. A name without an owner is looked up among the ONNX conversions under `Xenova/`.
     """
 
     def __init__(self, name_or_folder: str | Path = DEFAULT_MODEL, cache_size: int = MAX_CACHED_TEXTS) -> None:
@@ -93,5 +93,5 @@ def _model_files(name: str) -> tuple[str, str]:
         return str(folder / "tokenizer.json"), str(models[0])
     from huggingface_hub import hf_hub_download
 
-    repository = name if "/" in name else f"sentence-transformers/{name}"
+    repository = name if "/" in name else f"Xenova/{name}"
     return hf_hub_download(repository, "tokenizer.json"), hf_hub_download(repository, "onnx/model.onnx")
