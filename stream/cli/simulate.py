@@ -1,15 +1,38 @@
 """`swing simulate`."""
 
+import signal
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import Field, fields
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from threading import Event
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from stream.cli.options import OUTPUT_FILE
-from stream.simulate.settings import Faults, Traffic
+from stream.cli.options import INPUT_FILE, OUTPUT_FILE, split_assignment, with_settings
+from stream.simulate.settings import MAX_REQUESTS, WORLD_ONLY, Faults, Traffic
+
+if TYPE_CHECKING:
+    from stream.settings import Settings
+    from stream.simulate.market import Market
+
+_NEEDS = {
+    "backfill": "realtime",
+    "brokers": "kafka",
+    "unseen": "judgments",
+    "column": "judgments",
+    "encoding": "judgments",
+    "outage": "outage_at",
+    "annoyance": "outcomes",
+}
+_CONFLICTS = [
+    ("output", "kafka"),
+    ("start", "realtime"),
+    ("clicked", "ctr"),
+    *((name, "judgments") for name in WORLD_ONLY),
+]
 
 
 def _duration(value: object) -> object:
@@ -18,8 +41,12 @@ def _duration(value: object) -> object:
     return seconds(value)
 
 
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def _option(setting: Field) -> Callable[..., Any]:
-    flag, text = f"--{setting.name.replace('_', '-')}", setting.metadata["description"]
+    flag, text = _flag(setting.name), setting.metadata["description"]
     if setting.type is bool:
         return click.option(flag, is_flag=True, help=text)
     if setting.metadata.get("duration"):
@@ -34,27 +61,85 @@ def _with_simulation_options(function: Callable[..., None]) -> Callable[..., Non
     return function
 
 
-@click.command()
-@click.option("-o", "--output", type=OUTPUT_FILE, required=True, help="A .jsonl or .gz file, or - for standard output.")
+@click.command("simulate")
+@click.option("-o", "--output", type=OUTPUT_FILE, help="A .jsonl or .gz file, or - for standard output.")
+@click.option("--kafka", is_flag=True, help="Send to the configured topics instead.")
 @click.option("--truth", type=OUTPUT_FILE, help="Write each request's true click chances here, as JSON Lines.")
 @click.option("--totals", type=OUTPUT_FILE, help="Write the true totals here, as JSON.")
+@click.option("--realtime", is_flag=True, help="Follow the wall clock, until stopped or --requests is reached.")
+@click.option("--backfill", type=_duration, default=0.0, metavar="TIME", help="With --realtime, start this long ago.")
+@click.option("--gate", metavar="URL", help="Show what `swing serve` at this address decides.")
+@click.option("--gate-token", envvar="GATE_TOKEN", show_envvar=True, help="The gate's bearer token.")
+@click.option("--judgments", type=INPUT_FILE, help="Take queries, ads and relevance from this file of graded pairs.")
+@click.option("--column", multiple=True, metavar="NAME=THEIRS", help="Its own name for query, title or grade.")
+@click.option("--encoding", default="utf-8", show_default=True, help="Its text encoding.")
 @_with_simulation_options
-def command(output: Path, truth: Path | None, totals: Path | None, **options: Any) -> None:
+@with_settings(brokers=("kafka.brokers", "With --kafka, the bootstrap servers, as HOST:PORT."))
+def command(settings: "Settings", output: Path | None, truth: Path | None, totals: Path | None, **options: Any) -> None:
     """Make seeded traffic with known truth."""
     from stream.files import refuse_overwriting
-    from stream.simulate.output import opened, write_log
+    from stream.simulate.live import HttpGate, paced
+    from stream.simulate.output import opened, send_log, write_log
     from stream.simulate.records import encode
     from stream.simulate.simulator import Simulator
 
-    refuse_overwriting([], [output, truth, totals])
-    faults = Faults(**{setting.name: options.pop(setting.name) for setting in fields(Faults)})
+    _refuse_contradictions()
+    refuse_overwriting([options["judgments"]], [output, truth, totals])
+    if options["realtime"]:
+        options["start"] = (datetime.now(UTC) - timedelta(seconds=min(options["backfill"], 1e9))).isoformat()
+        options["requests"] = options["requests"] if _given("requests") else MAX_REQUESTS
+    traffic = Traffic(**{setting.name: options[setting.name] for setting in fields(Traffic)})
+    faults = Faults(**{setting.name: options[setting.name] for setting in fields(Faults)})
+    gate = HttpGate(options["gate"], options["gate_token"], _say) if options["gate"] else None
     with ExitStack() as stack:
-        truth_file = truth and stack.enter_context(opened(truth))
-        on_chances = (lambda chances: truth_file.write(chances.lines())) if truth_file else None
-        simulator = Simulator(Traffic(**options), faults, on_chances=on_chances)
-        write_log(simulator.blocks(), output)
+        file = stack.enter_context(opened(truth)) if truth else None
+        on_chances = (lambda chances: file.write(chances.lines())) if file else None
+        simulator = Simulator(traffic, faults, market=_market(traffic, options), decide=gate, on_chances=on_chances)
+        blocks = paced(simulator, _stop_on_signal()) if options["realtime"] else simulator.blocks()
+        if output:
+            write_log(blocks, output)
+        else:
+            send_log(blocks, settings.kafka)
     found = simulator.truth
     if totals:
-        with opened(totals) as file:
-            file.write(encode(found) + b"\n")
-    click.echo(f"{found.requests:,} requests, {found.clicks:,} clicks, revenue {found.revenue:,}", err=True)
+        with opened(totals) as totals_file:
+            totals_file.write(encode(found) + b"\n")
+    _say(f"{found.requests:,} requests, {found.clicks:,} clicks, revenue {found.revenue:,}")
+
+
+def _given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
+
+
+def _refuse_contradictions() -> None:
+    if not (_given("output") or _given("kafka")):
+        raise click.UsageError("Say where the traffic goes: -o FILE or --kafka.")
+    for name, needed in _NEEDS.items():
+        if _given(name) and not _given(needed):
+            raise click.UsageError(f"{_flag(name)} needs {_flag(needed)}.")
+    for name, other in _CONFLICTS:
+        if _given(name) and _given(other):
+            raise click.UsageError(f"{_flag(name)} cannot be used with {_flag(other)}.")
+
+
+def _market(traffic: Traffic, options: dict[str, Any]) -> "Market | None":
+    if not options["judgments"]:
+        return None
+    from stream.judgments import read_judgments
+    from stream.simulate.judged import JudgedMarket
+
+    if wrong := [text for text in options["column"] if "=" not in text]:
+        raise click.UsageError(f"--column {wrong[0]} should look like query=search_term.")
+    columns = dict(map(split_assignment, options["column"]))
+    return JudgedMarket(read_judgments(options["judgments"], columns, options["encoding"]), traffic)
+
+
+def _stop_on_signal() -> Event:
+    stop = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def _say(message: str) -> None:
+    click.echo(message, err=True)

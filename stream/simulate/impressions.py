@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from features.jit import Array
+from stream.events.blocks import key
 from stream.simulate.audience import CONTEXTS, PLACEMENTS, Visits
 from stream.simulate.language import made_up
 from stream.simulate.market import Market
@@ -18,6 +19,8 @@ _INLINE_FIELDS = ("title", "description", "bid_phrase", "advertiser_id")
 class ImpressionWriter:
     def __init__(self, traffic: Traffic, market: Market) -> None:
         self._traffic, self._market = traffic, market
+        # A run that starts at another time has other request ids, or a restart would look like duplicates.
+        self._run = f"r{traffic.seed}" + ("" if traffic.start == Traffic.start else f".{key(traffic.start) >> 32:x}")
         self._ids = objects([ad.id for ad in market.ads])
         self._inline = [objects([getattr(ad, name) for ad in market.ads]) for name in _INLINE_FIELDS if traffic.inline]
 
@@ -30,7 +33,7 @@ class ImpressionWriter:
         impressions = list(
             map(
                 Impression,
-                [f"r{traffic.seed}-{number}" for number in numbers.tolist()],
+                [f"{self._run}-{number}" for number in numbers.tolist()],
                 stamps(at_ms),
                 self._candidates(visits),
                 [ids[:length] for ids, length in zip(slates, visits.slates.tolist(), strict=True)],

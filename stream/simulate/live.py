@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterator
+from http.client import HTTPException
+from threading import Event
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
@@ -18,19 +20,21 @@ _REQUESTS_PER_CALL = 256
 _TIMEOUT_S = 30
 
 
-def paced(
-    simulator: Simulator, now_s: Callable[[], float] = time.time, sleep: Callable[[float], object] = time.sleep
-) -> Iterator[list[Record]]:
-    """The simulator's blocks, none before its time. Traffic that is already in the past comes at full speed."""
+def paced(simulator: Simulator, stop: Event, now_s: Callable[[], float] = time.time) -> Iterator[list[Record]]:
+    """The simulator's blocks, each when it is due, until `stop` is set. Traffic from the past comes at full speed.
+
+    At the end, the records that are still on their way come at once, so that the log has all that the truth counts.
+    """
 
     def behind_s() -> float:
         return now_s() - simulator.start_ms / 1000 - simulator.elapsed_s
 
     def size() -> int:
-        return max(1, min(simulator.traffic.block, int(simulator.traffic.rate * max(_TICK_S, behind_s()))))
+        due = int(simulator.traffic.rate * max(_TICK_S, behind_s()))
+        return 0 if stop.is_set() else max(1, min(simulator.traffic.block, due))
 
     for block in simulator.blocks(size):
-        sleep(max(0, -behind_s()))
+        stop.wait(max(0, -behind_s()))
         yield block
 
 
@@ -63,7 +67,7 @@ class HttpGate:
             for first in range(0, len(impressions), _REQUESTS_PER_CALL):
                 answers += self._post(impressions[first : first + _REQUESTS_PER_CALL])
             self._reachable = True
-        except OSError as error:
+        except (OSError, HTTPException) as error:
             if isinstance(error, HTTPError) and error.code < 500:
                 raise SwingError(f"{self._url}: {error}") from error
             if self._reachable:

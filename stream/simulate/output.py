@@ -1,21 +1,30 @@
-"""Simulated traffic to a file."""
+"""Simulated traffic to a file or to Kafka."""
 
 import gzip
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stream.files import whole_file
-from stream.simulate.records import Record, encode_lines
+from stream.simulate.records import Ad, Click, Impression, Outcome, Record, encode, encode_lines
+
+if TYPE_CHECKING:
+    from stream.settings.kafka import KafkaSettings
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
     """A file to write bytes to: standard output for `-`, and compressed for a name that ends in `.gz`."""
     if str(path) == "-":
-        yield sys.stdout.buffer
+        # Under PYTHONUNBUFFERED, standard output alone would drop the rest of a write that a signal interrupts.
+        buffered = io.BufferedWriter(sys.stdout.buffer)
+        try:
+            yield buffered
+        finally:
+            buffered.detach()
     elif path.suffix.lower() == ".gz":
         with whole_file(path) as file, gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as compressed:
             yield compressed
@@ -30,3 +39,30 @@ def write_log(blocks: Iterable[list[Record]], path: Path) -> None:
         for block in blocks:
             file.write(encode_lines(block))
             file.flush()
+
+
+def send_log(blocks: Iterable[list[Record]], kafka: "KafkaSettings") -> None:
+    """Send a simulator's blocks to the topics for their types."""
+    from stream.kafka.send import Sender  # the client takes a while to import
+
+    with Sender(kafka) as sender:
+        for block in blocks:
+            for record in block:
+                kind, key = _route(record)
+                sender.send(kind, key.encode(), encode(record))
+            if block and isinstance(block[0], Ad):
+                sender.flush()  # so that no impression overtakes its ads
+
+
+def _route(record: Record) -> tuple[str, str]:
+    """A record's type and key."""
+    match record:
+        case Impression():
+            return "impression", record.request_id
+        case Click():
+            return "click", record.request_id
+        case Ad():
+            return "ad", record.id
+        case Outcome():
+            return "outcome", record.user_id
+    return "impression", "malformed"

@@ -5,6 +5,9 @@ from typing import Any
 
 from stream.errors import SwingError
 
+MAX_REQUESTS = 10**15
+WORLD_ONLY = ("queries", "ads", "placements", "pages", "page_words", "misspelt", "no_good_ad", "drift", "turn_at")
+"""The fields of `Traffic` that mean nothing over a file of judgments."""
 _YEAR_S = 366 * 86400
 
 
@@ -28,7 +31,7 @@ class _Checked:
 class Traffic(_Checked):
     """The world and its visitors. Durations are in seconds, and moments in seconds after `start`."""
 
-    requests: int = _setting(100_000, "How many requests to make.", 0, 10**15)
+    requests: int = _setting(100_000, "How many requests to make.", 0, MAX_REQUESTS)
     seed: int = _setting(0, "The same seed and options give the same bytes.", 0, 2**63)
     start: str = _setting("2026-01-05T00:00:00Z", "When the traffic starts.")
     rate: float = _setting(20.0, "Requests per second of event time.", 0.001, 10**7)

@@ -56,7 +56,7 @@ class Simulator:
         """The time of the latest request."""
 
     def blocks(self, size: Callable[[], int] | None = None) -> Iterator[list[Record]]:
-        """The catalogue, then all other records as they arrive. `size` says how many requests to draw next."""
+        """The catalogue, then all other records as they arrive. `size` says how many requests to draw next, or 0."""
         for block in self._blocks(size or (lambda: self.traffic.block)):
             self.truth.records += len(block)
             yield block
@@ -74,8 +74,8 @@ class Simulator:
     def _blocks(self, size: Callable[[], int]) -> Iterator[list[Record]]:
         for first in range(0, 0 if self.traffic.inline else len(self._market.ads), 10_000):
             yield list(self._market.ads[first : first + 10_000])
-        while left := self.traffic.requests - self.truth.requests:
-            yield self._step(min(left, size()))
+        while count := min(self.traffic.requests - self.truth.requests, size()):
+            yield self._step(count)
         yield self._delivery.arrived(np.inf)
 
     def _step(self, count: int) -> list[Record]:

@@ -12,7 +12,7 @@ from stream.simulate.settings import Traffic
 
 NONE = -1
 MEANING = np.dtype([(name, "i4") for name in ("department", "topic", "product", "brand", "trait")], align=True)
-_NO_MEANING = (NONE,) * len(MEANING)
+_NO_MEANING = (NONE,) * len(MEANING.names or ())
 
 
 @dataclass(frozen=True, slots=True)
