@@ -39,6 +39,7 @@ def consumer(kafka: KafkaSettings, **overrides: Any) -> KafkaConsumer:
         "fetch_max_wait_ms": 200,
         "max_poll_records": 4096,
         "metadata_max_age_ms": 30_000,
+        "enable_incremental_fetch_sessions": False,
     }
     return _connect(KafkaConsumer, kafka, options | overrides)
 

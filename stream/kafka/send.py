@@ -25,7 +25,7 @@ class Sender:
         self._partitions: dict[str, int] = {}
         self._unconfirmed: list[FutureRecordMetadata] = []
         with clients.plain_errors(kafka):
-            topics.create_missing(kafka, [t for t in topics.source_topics(kafka) if t.name in kafka.required_sources])
+            topics.create_missing(kafka, topics.source_topics(kafka))
             self._producer = clients.producer(
                 kafka,
                 compression_type="zstd",
@@ -66,6 +66,5 @@ class Sender:
 
     def _open(self, topic: str) -> int:
         with clients.plain_errors(self._kafka):
-            topics.create_missing(self._kafka, [t for t in topics.source_topics(self._kafka) if t.name == topic])
             self._partitions[topic] = len(self._producer.partitions_for(topic))
         return self._partitions[topic]
