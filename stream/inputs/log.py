@@ -11,11 +11,13 @@ import numpy as np
 
 from features.jit import Array
 from stream.events.blocks import Batch, Impressions
+from stream.events.pack import pack
 from stream.events.schema import Ad
 from stream.inputs.metarank import AdUpdates
-from stream.inputs.reading import Progress, read_batches
-from stream.inputs.rejects import IGNORED, Reject
+from stream.inputs.reading import Progress, read_events
+from stream.inputs.rejects import HARMLESS, Reject
 from stream.inputs.sorter import Rows, Sorter
+from stream.inputs.survey import Survey
 from stream.settings import Settings
 
 
@@ -56,7 +58,7 @@ class Log:
     def reject(self, reject: Reject) -> None:
         self.records += 1
         self.rejected[reject.reason] += 1
-        if reject.reason != IGNORED:
+        if reject.reason not in HARMLESS:
             self._on_reject(reject)
 
     @property
@@ -95,10 +97,11 @@ def open_log(
     on_reject: Callable[[Reject], None],
     on_progress: Progress | None = None,
     keep: Callable[[Batch], Batch] | None = None,
+    survey: Survey | None = None,
 ) -> Iterator[Log]:
-    """Read everything once. `keep` filters each batch before it is stored."""
+    """Read everything once. `keep` filters each batch before it is stored. `survey` notes what the files hold."""
     with Log(settings, on_reject=on_reject, keep=keep) as log:
-        for batch in read_batches(paths, settings, log.reject, on_progress):
+        for batch in read_events(paths, settings, pack, log.reject, on_progress, survey):
             log.add(batch)
         yield log
 

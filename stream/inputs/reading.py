@@ -1,39 +1,121 @@
-"""Files to batches of events."""
+"""Files of any format to validated events, in no particular order."""
 
-import io
+import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from stream.errors import BadRecord
-from stream.events.blocks import Batch
-from stream.events.pack import pack
-from stream.inputs.records import parse_record
+from stream.events.schema import Event
+from stream.inputs.json_files import JSON_LINES, document_chunks, json_format, line_chunks
+from stream.inputs.mapped import Item
+from stream.inputs.records import RecordReader, has_mapping
 from stream.inputs.rejects import Reject
-from stream.inputs.sources import find_files, open_source, total_bytes
+from stream.inputs.slates import Assembler, PartStore
+from stream.inputs.sorter import Rows
+from stream.inputs.sources import Source, find_files, open_source, total_bytes
+from stream.inputs.survey import Survey
+from stream.inputs.table_rows import table_chunks
+from stream.inputs.tables import open_table
+from stream.inputs.workers import Chunk, Packed, Parsed, Workers
 from stream.settings import Settings
 
 Progress: TypeAlias = Callable[[int, int | None], None]
+"""Takes the bytes done and the bytes in all, which a pipe does not know."""
+WORTH_WORKERS_BYTES = 64 << 20
+_KIND_IN_NAME = {"click": "clicks?", "impression": "impressions?"}
 
 
-def read_batches(
-    paths: Sequence[str | Path], settings: Settings, reject: Callable[[Reject], None], on_progress: Progress | None
-) -> Iterator[Batch]:
-    files = find_files(paths)
-    done, total = 0, total_bytes(files)
+def read_events(
+    paths: Sequence[str | Path],
+    settings: Settings,
+    pack: Callable[[list[Event]], Packed],
+    reject: Callable[[Reject], None],
+    on_progress: Progress | None = None,
+    survey: Survey | None = None,
+) -> Iterator[Packed]:
+    """Each chunk's events go through `pack`, perhaps in another process. Impressions that came in parts come last."""
+    reader = RecordReader(settings)
+    survey = survey or (Survey(settings.mapping) if has_mapping(settings) else None)
+    with Workers(reader, pack) as workers, closing(PartStore(settings)) as parts:
+
+        def taken(results: Iterator[Parsed[Packed]]) -> Iterator[Packed]:
+            for parsed in results:
+                for each in parsed.rejects:
+                    reject(each)
+                parts.add(parsed.parts)
+                yield parsed.events
+
+        for chunk in _chunks(find_files(paths), reader, survey, on_progress, workers.start):
+            yield from taken(workers.parse(chunk))
+        yield from taken(workers.results())
+        if survey:
+            survey.refuse_mistyped_mapping()
+        assembler = parts.assembler()
+        for rows in parts.requests():
+            yield from taken(workers.parse(_PartsChunk(rows, assembler)))
+        yield from taken(workers.results())
+
+
+@dataclass(frozen=True, slots=True)
+class _PartsChunk:
+    rows: Rows
+    assembler: Assembler
+
+    def parse(self, reader: RecordReader) -> tuple[list[Item], list[Reject]]:
+        found = list(self.assembler.assemble(self.rows))
+        rejects = [each for each in found if isinstance(each, Reject)]
+        return [each for each in found if not isinstance(each, Reject)], rejects
+
+
+def _chunks(
+    files: list[Path],
+    reader: RecordReader,
+    survey: Survey | None,
+    on_progress: Progress | None,
+    on_large: Callable[[], None],
+) -> Iterator[Chunk]:
+    stored_before, plain_before, total = 0, 0, total_bytes(files)
     for file in files:
-        with open_source(file) as source:
-            lines = enumerate(io.BufferedReader(source, 1 << 18), 1)
-            while chunk := list(islice(lines, 1000)):
-                events = []
-                for number, line in chunk:
-                    try:
-                        events.append(parse_record(line))
-                    except BadRecord as error:
-                        if line.strip():
-                            reject(Reject.of(f"{source.name}:{number}", error, line))
-                yield pack(events)
+        with open_source(file, reader.settings.input) as source:
+            done = 0
+            for chunk in _chunks_of(source, reader, survey, _kind_in_name(file)):
+                done = max(done, source.bytes_done)
+                share_done = (stored_before + done) / total if total else 1
+                if plain_before + max(source.bytes_read, done) > WORTH_WORKERS_BYTES * share_done:
+                    on_large()
+                yield chunk
                 if on_progress:
-                    on_progress(done + source.bytes_done, total)
-            done += source.bytes_done
+                    on_progress(stored_before + done, total)
+            stored_before += file.stat().st_size if total else done
+            plain_before += max(source.bytes_read, done)
+    if on_progress:
+        on_progress(stored_before, total)
+
+
+def _chunks_of(source: Source, reader: RecordReader, survey: Survey | None, hint: str | None) -> Iterator[Chunk]:
+    if not source.is_parquet and (name := json_format(source)):
+        if survey:
+            survey.see_file(source.name, name)
+        for count, chunk in enumerate((line_chunks if name == JSON_LINES else document_chunks)(source, hint)):
+            if survey:
+                survey.see_json(chunk.records()[:: 97 if count else 1])
+            yield chunk
+        return
+    with open_table(source, reader.finder.known_names(), reader.settings.input) as table:
+        if survey:
+            survey.see_file(source.name, table.format)
+            for row in table.examples or [[None] * len(table.columns)]:
+                survey.see_record(dict(zip(table.columns, row, strict=True)))
+        yield from table_chunks(table, reader, hint)
+
+
+def _kind_in_name(file: Path) -> str | None:
+    """From a word in the file's name, as in `ad_clicks-01.csv`, or from a folder that is called by that word."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", file.name)
+    for names in (words, *([folder.name] for folder in file.parents)):
+        kinds = [kind for kind, word in _KIND_IN_NAME.items() if any(re.fullmatch(word, n.lower()) for n in names)]
+        if len(kinds) == 1:
+            return kinds[0]
+    return None

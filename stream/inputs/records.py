@@ -1,34 +1,139 @@
 """One Kafka record or JSON line, in any dialect, to events."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, cast
 
 from pydantic_core import from_json
 
 from stream.errors import BadRecord
-from stream.events.parse import parse_json, parse_object
-from stream.events.schema import Event
+from stream.events.parse import KINDS, parse_json, parse_object
+from stream.events.schema import MAX_RECORD_BYTES, Event
+from stream.inputs.fields import FieldFinder
+from stream.inputs.mapped import Item, Mapper, kind_by_fields
 from stream.inputs.metarank import AdUpdates, is_metarank, parse_metarank
+from stream.inputs.rejects import IGNORED
+from stream.inputs.slates import Part, has_marks, impression
+from stream.inputs.spelling import Spelling
 from stream.settings import Settings
+from stream.settings.inputs import MappingSettings
+
+ALREADY_MAPPED = b'{"mapped":true,'
+"""The start of a record that `swing send` has converted, so that a worker does not apply the mapping again."""
+_BOM = b"\xef\xbb\xbf"
+_BULK_ACTIONS = {"index", "create", "update", "delete"}
 
 
-def parse_record(value: bytes, kind: str | None = None) -> Event:
+def has_mapping(settings: Settings) -> bool:
+    return settings.mapping.model_dump() != MappingSettings().model_dump()
+
+
+def spelling_for(settings: Settings, *, dots_may_group: bool = False) -> Spelling:
+    order = settings.mapping.date_order
+    return Spelling(settings.input.decimal, order == "day-first" if order else None, dots_may_group)
+
+
+class RecordReader:
+    """Tells a record's dialect from the record alone, so that neither order nor chunking changes what it means."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.finder = FieldFinder(settings.mapping)
+        self._mapper = Mapper(settings.mapping, spelling_for(settings), self.finder)
+        self._has_mapping = has_mapping(settings)
+
+    def read_json(self, text: bytes, kind: str | None = None, hint: str | None = None) -> list[Item]:
+        """`kind` is the type of a record that names none. `hint` only settles what its fields leave open."""
+        if self._has_mapping:
+            if text.startswith(ALREADY_MAPPED):
+                return [parse_json(text, kind)]
+        elif b'"ads"' in text:
+            try:
+                event = parse_json(text, kind)
+                if event["type"] == "impression":
+                    return [event]
+            except BadRecord:
+                pass
+        return self.read_object(decode_json(text), kind, hint)
+
+    def read_object(self, record: object, kind: str | None = None, hint: str | None = None) -> list[Item]:
+        if not isinstance(record, dict):
+            return [parse_object(record)]  # which says what is wrong
+        record = document(record)
+        if is_metarank(record):
+            return [parse_metarank(record)]
+        if not self._has_mapping and isinstance(named := record.get("type"), str) and named in KINDS:
+            with suppress(BadRecord):
+                return [parse_object(record)]
+        if is_bulk_action(record):
+            return []
+        layout = self.finder.layout(tuple(record))
+        fields = layout.pick(list(record.values()))
+        kind = self._mapper.kind_by_type(fields.get("type"), layout) or kind or kind_by_fields(fields, hint)
+        return self._mapper.read(fields, kind, layout)
+
+
+def decode_json(text: bytes) -> Any:
+    if len(text) > MAX_RECORD_BYTES:
+        raise BadRecord("over_limit", f"the record is larger than {MAX_RECORD_BYTES} bytes")
     try:
-        event = parse_json(value, kind)
-        if event["type"] == "impression":
-            return event
-    except BadRecord as error:
-        if error.reason in ("invalid_json", "over_limit"):
-            raise
-    record = from_json(value)
-    return parse_metarank(record) if isinstance(record, dict) and is_metarank(record) else parse_object(record, kind)
+        return from_json(text.removeprefix(_BOM))
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise BadRecord("over_limit", "the record is nested more than 200 deep") from None
+        advice = ". If the text is not UTF-8, set input.encoding" if "unicode code point" in str(error) else ""
+        raise BadRecord("invalid_json", f"not valid JSON: {error}{advice}") from None
+
+
+def document(record: dict[str, Any]) -> dict[str, Any]:
+    """The record itself, where it is a hit in an export from OpenSearch."""
+    source = record.get("_source")
+    return source if isinstance(source, dict) else record
+
+
+def is_bulk_action(record: dict[str, Any]) -> bool:
+    return len(record) == 1 and any(name in _BULK_ACTIONS and isinstance(record[name], dict) for name in record)
 
 
 def record_parser(settings: Settings) -> Callable[[bytes, str | None], list[Event]]:
-    """A function from a record, and the type of one that names none, to its events. It raises `BadRecord`."""
-    updates = AdUpdates()
+    """A function from a record, and the type of one that names none, to its events. It raises `BadRecord`.
+
+    Any other `SwingError`, such as a schema registry that does not answer, is no fault of the record.
+    """
+    reader, updates, decode_avro = RecordReader(settings), AdUpdates(), _avro_decoder(settings)
 
     def parse(value: bytes, kind: str | None = None) -> list[Event]:
-        event = parse_record(value, kind)
-        return [updates.complete(event) if event["type"] == "ad" else event]
+        items = reader.read_object(decode_avro(value), kind) if value[:1] == b"\0" else reader.read_json(value, kind)
+        if not items:
+            raise BadRecord(IGNORED, "a bulk action line")
+        first = items[0]  # any others are clicks
+        if isinstance(first, Part):
+            items[0] = _alone(first)
+        elif first["type"] == "ad":
+            items[0] = updates.complete(first)
+        return cast(list[Event], items)
 
     return parse
+
+
+def _alone(part: Part) -> Event:
+    """The impression of a record that has to stand for its whole request."""
+    if part.is_ubi and has_marks(part.entries):
+        raise BadRecord(IGNORED, "on Kafka, the shown items come from a query's hit ids")
+    if not part.is_ubi and any(entry.position is not None or entry.rank is not None for entry in part.entries):
+        raise BadRecord(
+            "missing_field", "ads: on Kafka, one record holds a whole request. `swing send` joins rows into requests"
+        )
+    return impression(part.request, part.entries, None, marked=False)
+
+
+def _avro_decoder(settings: Settings) -> Callable[[bytes], object]:
+    if settings.input.schema_registry:
+        from stream.inputs.avro import AvroDecoder
+
+        return AvroDecoder(settings.input).decode
+
+    def refuse(_: bytes) -> object:
+        raise BadRecord("invalid_json", "not JSON. If it is Avro, set input.schema_registry")
+
+    return refuse

@@ -5,7 +5,10 @@ from typing import NamedTuple, Self
 from stream.errors import BadRecord
 
 IGNORED = "ignored"
-"""The reason for a sound record that means nothing to swing. It is counted, but not reported one by one."""
+"""The reason for a sound record that means nothing to swing."""
+DUPLICATE_ROW = "duplicate_row"
+HARMLESS = (IGNORED, DUPLICATE_ROW)
+"""These are counted, but not reported one by one."""
 _MAX_TEXT = 1000
 
 

@@ -9,9 +9,10 @@ from typing import IO, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from features.jit import Array
+from features.ragged import picked, stacked
 from stream import codec
 from stream.errors import SwingError
-from stream.events.blocks import Impressions, picked, stacked
+from stream.events.blocks import Impressions
 
 PIECES_PER_RUN = 128
 """A merge holds about one piece of each run, so this many runs can be merged within the memory of one."""
@@ -74,7 +75,7 @@ class Sorter(Generic[Block]):
     def __iter__(self) -> Iterator[Block]:
         if not self._file:
             self._held = [self._sorted(self._held)] if self._held else []
-            return (piece for block in self._held for piece in _cut(block, 4096))
+            return (piece for block in self._held for piece in cut(block, 4096))
         if self._held:
             self._spill()
         return self._merge([run for level in self._levels for run in level])
@@ -99,7 +100,7 @@ class Sorter(Generic[Block]):
     def _write(self, blocks: Iterable[Block], piece_rows: int) -> list[_Piece]:
         try:
             file = self._file = self._file or tempfile.TemporaryFile(prefix="swing-", dir=self._temp_dir)  # noqa: SIM115
-            return [self._write_piece(file, piece) for block in blocks for piece in _cut(block, piece_rows)]
+            return [self._write_piece(file, piece) for block in blocks for piece in cut(block, piece_rows)]
         except OSError as error:
             folder = self._temp_dir or tempfile.gettempdir()
             raise SwingError(f"{folder}: cannot sort there: {error.strerror}. Set input.temp_dir.") from error
@@ -136,7 +137,7 @@ class Sorter(Generic[Block]):
         return block if (major[1:] > major[:-1]).all() else block.take(np.lexsort((minor, major)))
 
 
-def _cut(block: Block, rows: int) -> Iterator[Block]:
+def cut(block: Block, rows: int) -> Iterator[Block]:
     return (block.slice(start, start + rows) for start in range(0, len(block), rows))
 
 

@@ -1,0 +1,75 @@
+"""Any input as the contract's JSON records, in time order."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from stream.events.schema import NANOS, Event
+from stream.inputs.metarank import AdUpdates
+from stream.inputs.reading import Progress, read_events
+from stream.inputs.records import ALREADY_MAPPED, has_mapping
+from stream.inputs.rejects import HARMLESS, Reject
+from stream.inputs.sorter import Rows, Sorter
+from stream.settings import Settings
+
+_KEYS = {"ad": "id", "impression": "request_id", "click": "request_id", "outcome": "user_id"}
+"""In the order that events of one instant are given."""
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class ContractRecord(NamedTuple):
+    kind: str
+    key: bytes
+    """The id of the request, the ad or the user."""
+    ts_us: int
+    """0 for an ad that holds from the start."""
+    value: bytes
+
+
+def contract_records(
+    paths: Sequence[str | Path],
+    settings: Settings,
+    *,
+    on_reject: Callable[[Reject], None],
+    on_progress: Progress | None = None,
+) -> Iterator[ContractRecord]:
+    """All input is read before the first record is given."""
+
+    def reject(each: Reject) -> None:
+        if each.reason not in HARMLESS:
+            on_reject(each)
+
+    updates, mapped = AdUpdates(), has_mapping(settings)
+    decode = msgspec.msgpack.Decoder(ContractRecord).decode
+    with closing(Sorter(Rows, settings.input.memory_mb * 1e6, settings.input.temp_dir)) as sorter:
+        for rows in read_events(paths, settings, _as_rows, reject, on_progress):
+            sorter.add(rows)
+        for record in (decode(value) for rows in sorter for value in rows.values):
+            if record.kind == "ad":
+                record = record._replace(value=msgspec.json.encode(updates.complete(msgspec.json.decode(record.value))))
+            yield record._replace(value=ALREADY_MAPPED + record.value[1:]) if mapped else record
+
+
+def _as_rows(events: list[Event]) -> Rows:
+    records = [_record(dict(event)) for event in events]
+    turns = {kind: turn << 62 for turn, kind in enumerate(_KEYS)}
+    return Rows(
+        np.array([record.ts_us for record in records], np.int64),
+        np.array([turns[record.kind] | xxh3_64_intdigest(record.value) >> 2 for record in records], np.uint64),
+        np.fromiter(map(msgspec.msgpack.encode, records), object, len(records)),
+    )
+
+
+def _record(event: dict[str, Any]) -> ContractRecord:
+    kind, ts_us = event["type"], event.get("ts")
+    if ts_us is not None:
+        event["ts"] = _EPOCH + timedelta(microseconds=ts_us)
+    if event.get("price"):
+        event["price"] /= NANOS
+    return ContractRecord(kind, event[_KEYS[kind]].encode(), ts_us or 0, msgspec.json.encode(event))
