@@ -37,7 +37,7 @@ class Bench:
 
     def ads(self, titles: Sequence[str]) -> Array:
         tokens = self.tokenizer.tokenize(text for title in titles for text in (title, "", ""))
-        return self.classifier.classify_ads(tokens, [None] * len(titles), self._vectors(titles))
+        return self.classifier.classify_ads(tokens, [None] * len(titles), self._vectors(titles), titles)
 
     def _vectors(self, texts: Sequence[str]) -> Array | None:
         return self.embedder.embed(texts) if self.embedder else None

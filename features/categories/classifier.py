@@ -1,5 +1,6 @@
-"""Text to categories: from the log where it gives them, and otherwise by the taxonomy's words."""
+"""Text to categories: from the log where it gives them, and otherwise by the taxonomy's words and embeddings."""
 
+import re
 import threading
 from collections.abc import Mapping, Sequence
 
@@ -8,47 +9,75 @@ import numpy as np
 from features.categories.given import GivenCategories
 from features.categories.learned import BALLOT, Learned, classify_learned
 from features.categories.lexicon import Lexicon, build_lexicon
-from features.categories.matching import read_words, settle
+from features.categories.matching import settle
+from features.categories.neighbours import NEIGHBOUR, Neighbours
+from features.categories.reading import read_name, read_prose
 from features.categories.taxonomy import parse_taxonomy, starter_text
 from features.categories.topics import QUERY_TOPICS, TOPICS
 from features.jit import Array, Row, kernel
+from features.semantic import Embedder
 from features.text import TERMS, Tokenizer, Tokens
 
 Given = Sequence[Mapping[str, float] | None]
 
-_FIELD_WEIGHTS = (1.0, 1.0, 0.4)
-"""Title, bid phrase, description."""
+_QUERY_FADE = 0.4
+_TITLE_FADE = 0.2
+"""Titles often go on after the head, with a colour or a size."""
+_ASIDE = re.compile(r"\s(?:with|for|w/)\s|\(", re.IGNORECASE)
+"""In "Drill with Battery" and "Case for Phones", the head comes before this."""
+_NO_NEIGHBOURS = np.zeros((1, 0), NEIGHBOUR)
 
 
 class Classifier:
-    """Gives each text up to five categories with confidences. `taxonomy_text` of None is the starter taxonomy."""
+    """Gives each text up to five categories with confidences. A `taxonomy_text` of None is the starter taxonomy.
 
-    def __init__(self, taxonomy_text: str | None, tokenizer: Tokenizer, embedder: object = None) -> None:
+    With an `embedder`, the `vectors` that it made of the texts add to the evidence of their words.
+
+    >>> from features.categories.learned import empty_learned
+    >>> tokenizer = Tokenizer()
+    >>> classifier = Classifier("Sports > Skiing\\nTravel > Flights | plane tickets", tokenizer)
+    >>> rows = classifier.classify_queries(tokenizer.tokenize(["plane ticket"]), [None], empty_learned())
+    >>> list(classifier.names(rows[0]))
+    ['Travel > Flights']
+    """
+
+    def __init__(self, taxonomy_text: str | None, tokenizer: Tokenizer, embedder: Embedder | None = None) -> None:
         self.taxonomy = parse_taxonomy(starter_text() if taxonomy_text is None else taxonomy_text)
+        self._tokenizer = tokenizer
         self._lexicon = build_lexicon(self.taxonomy, tokenizer)
+        self._neighbours = Neighbours(self.taxonomy, embedder) if embedder else None
         self._given = GivenCategories(self.taxonomy, chosen=taxonomy_text is not None)
         self._paths = {category.node % TERMS: category.path for category in self.taxonomy.categories}
         self._ballot = np.zeros(1, BALLOT)
         self._lock = threading.Lock()
 
-    def classify_ads(self, tokens: Tokens, given: Given, vectors: Array | None = None) -> Array:
-        """One `TOPICS` row for each ad. `tokens` has three texts for each: title, bid phrase and description."""
-        rows = np.zeros(len(given), TOPICS)
+    def classify_ads(
+        self, tokens: Tokens, given: Given, vectors: Array | None = None, titles: Sequence[str] | None = None
+    ) -> Array:
+        """One `TOPICS` row for each ad. `tokens` has three texts for each: title, bid phrase and description.
+
+        Tokens lack the small words that show where a title's head is. `titles` supplies them.
+        """
+        rows, neighbours = np.zeros(len(given), TOPICS), self._nearest(vectors)
+        main_lengths = np.diff(tokens.bounds)[::3].copy()
         with self._lock:
+            for at, title in enumerate(titles or ()):
+                if aside := _ASIDE.search(title, 1):
+                    main_lengths[at] = len(self._tokenizer.tokenize([title[: aside.start()]]).tokens)
             for at, categories in enumerate(given):
                 if categories:
                     rows[at] = self._given.row(categories)
-            _classify_ads(self._lexicon, tokens.tokens, tokens.bounds, rows)
+            _classify_ads(self._lexicon, tokens, main_lengths, neighbours, rows)
         return rows
 
     def classify_queries(self, tokens: Tokens, given: Given, learned: Learned, vectors: Array | None = None) -> Array:
         """One `QUERY_TOPICS` row for each query or page."""
-        rows = np.zeros(len(given), QUERY_TOPICS)
+        rows, neighbours = np.zeros(len(given), QUERY_TOPICS), self._nearest(vectors)
         with self._lock:
             for at, categories in enumerate(given):
                 if categories:
                     rows[at] = _as_query(self._given.row(categories))
-            _classify_queries(self._lexicon, *learned, self._ballot, tokens.tokens, tokens.bounds, rows)
+            _classify_queries(self._lexicon, learned, self._ballot, tokens, neighbours, rows)
         return rows
 
     def names(self, row: Row) -> dict[str, float]:
@@ -59,6 +88,10 @@ class Classifier:
     def _name(self, category: int) -> str:
         return self._given.paths.get(category) or self._paths.get(category, f"category {category} of the log")
 
+    def _nearest(self, vectors: Array | None) -> Array:
+        """A row of neighbours for each text, or one empty row for all."""
+        return _NO_NEIGHBOURS if vectors is None or not self._neighbours else self._neighbours.nearest(vectors)
+
 
 def _as_query(row: Row) -> tuple[object, ...]:
     expansion = row["nodes"], row["weights"]
@@ -67,25 +100,28 @@ def _as_query(row: Row) -> tuple[object, ...]:
 
 
 @kernel
-def _classify_ads(lexicon: Lexicon, tokens: Array, bounds: Array, rows: Array) -> None:
+def _classify_ads(lexicon: Lexicon, texts: Tokens, main_lengths: Array, neighbours: Array, rows: Array) -> None:
     for ad in range(len(rows)):
         if rows[ad].given:
             continue
-        for field, weight in enumerate(_FIELD_WEIGHTS):
-            text = 3 * ad + field
-            read_words(lexicon, tokens[bounds[text] : bounds[text + 1]], weight, bounds[text] - bounds[3 * ad] + field)
-        settle(lexicon, rows[ad])
+        title, phrase, description = texts.bounds[3 * ad], texts.bounds[3 * ad + 1], texts.bounds[3 * ad + 2]
+        aside = min(title + main_lengths[ad], phrase)
+        read_name(lexicon, texts.tokens[title:aside], _TITLE_FADE, np.bool_(False))
+        read_prose(lexicon, texts.tokens[aside:phrase])
+        read_name(lexicon, texts.tokens[phrase:description], _QUERY_FADE, np.bool_(False))
+        read_prose(lexicon, texts.tokens[description : texts.bounds[3 * ad + 3]])
+        settle(lexicon, neighbours[ad % len(neighbours)], np.int64(0), rows[ad])
         rows[ad].in_taxonomy = rows[ad]["count"] > 0
 
 
 @kernel
 def _classify_queries(
-    lexicon: Lexicon, words: Array, categories: Array, ballot: Array, tokens: Array, bounds: Array, rows: Array
+    lexicon: Lexicon, learned: Learned, ballot: Array, texts: Tokens, neighbours: Array, rows: Array
 ) -> None:
     for query in range(len(rows)):
         if rows[query].given:
             continue
-        text = tokens[bounds[query] : bounds[query + 1]]
-        read_words(lexicon, text, 1.0, 0)
-        settle(lexicon, rows[query])
-        classify_learned(words, categories, text, ballot[0], rows[query])
+        tokens = texts.tokens[texts.bounds[query] : texts.bounds[query + 1]]
+        unknown = read_name(lexicon, tokens, _QUERY_FADE, np.bool_(True))
+        settle(lexicon, neighbours[query % len(neighbours)], unknown, rows[query])
+        classify_learned(learned.words, learned.categories, tokens, ballot[0], rows[query])

@@ -15,17 +15,20 @@ MAX_PHRASE_WORDS = 6
 MAX_POSTINGS = 48
 """A word leads to this many phrases at most: those of which it is the largest part."""
 
-WORD = np.dtype(
-    [("idf", "f4"), ("first", "i4"), ("stop", "i4"), ("letters", "i4"), ("weight", "f4"), ("position", "i4")]
-)
-"""`first` and `stop` bound the word's postings. `weight` and `position` describe it in the text at hand."""
+WORD = np.dtype([("idf", "f4"), ("headness", "f4"), ("first", "i4"), ("stop", "i4"), ("weight", "f4"), ("bit", "u4")])
+"""`headness` is how often the word ends a phrase, as a thing's name does. `first` and `stop` bound its postings.
+
+`weight` and `bit` are working space: the word's weight in the text at hand, and its mark in a set of that text's words.
+"""
 PHRASE = np.dtype(
-    [("category", "i4"), ("size", "i4"), ("words", "i4", MAX_PHRASE_WORDS), ("trust", "f4"), ("visit", "i8")]
+    [("category", "i4"), ("length", "i4"), ("words", "i4", MAX_PHRASE_WORDS), ("trust", "f4"), ("visit", "i8")]
 )
-CATEGORY = np.dtype([("score", "f4"), ("ancestors", "i4", MAX_LINEAGE), *LINEAGE.descr])
-"""`ancestors` are the lineage's places in the table of categories."""
+CATEGORY = np.dtype([("score", "f4"), ("matched", "u4"), ("ancestors", "i4", MAX_LINEAGE), *LINEAGE.descr])
+"""`ancestors` are the lineage's places in this table. `score` and the set of `matched` words are working space."""
+
 MAX_TEXT_WORDS = 512
-MAX_CANDIDATES = 1024
+MAX_CANDIDATES = 2048
+MAX_LETTERS = 32
 WORK = np.dtype(
     [
         ("visit", "i8"),
@@ -33,8 +36,10 @@ WORK = np.dtype(
         ("candidate_count", "i8"),
         ("words", "i4", MAX_TEXT_WORDS),
         ("candidates", "i4", MAX_CANDIDATES),
+        ("scores", "f4", MAX_CANDIDATES),
+        ("matched", "u4", MAX_CANDIDATES),
         ("best", "i4", MAX_CATEGORIES),
-        ("scores", "f8", MAX_CATEGORIES),
+        ("best_scores", "f8", MAX_CATEGORIES),
     ]
 )
 """The known words of the text at hand, the categories that they lead to, and the best of those."""
@@ -42,14 +47,17 @@ WORK = np.dtype(
 _ALTERNATIVES = re.compile(r"[,&/()]| and | or ", re.IGNORECASE)
 _GUESSED = 0.8
 """Trust in a phrase that is pieced together from a name such as "Coffee & End Tables"."""
+_SINGLE_LETTER = 0.1
+"""The worth of a lone letter or digit, which in a text is mostly part of a size or a model number."""
 
 
 class Lexicon(NamedTuple):
-    """Word 0 stands for every unknown word. Words are sorted by length, and `spellings` are their `bigrams`."""
+    """Word 0 stands for every unknown word. Words are sorted by length, and `spellings` are their tokens' bigrams."""
 
     word_of_term: Array
     words: Array
     spellings: Array
+    first_of_length: Array
     postings: Array
     phrases: Array
     categories: Array
@@ -57,30 +65,43 @@ class Lexicon(NamedTuple):
 
 
 def build_lexicon(taxonomy: Taxonomy, tokenizer: Tokenizer) -> Lexicon:
-    owners, texts, trusts = [], [], []
-    for owner, category in enumerate(taxonomy.categories):
-        for text, trust in _phrases(category).items():
-            owners.append(owner)
-            texts.append(text)
-            trusts.append(trust)
-    tokens, bounds = tokenizer.tokenize(texts)
-    vocabulary = tokens[np.unique(tokens["term"], return_index=True)[1]]
-    vocabulary = np.concatenate([np.zeros(1, tokens.dtype), vocabulary[vocabulary["letters"].argsort(kind="stable")]])
+    written = [_phrases(category) for category in taxonomy.categories]
+    tokens = tokenizer.tokenize(text for texts in written for text in texts)
+    vocabulary = _vocabulary(tokens.tokens)
     word_of_term = np.zeros(TERMS, np.int32)
     word_of_term[vocabulary["term"][1:]] = np.arange(1, len(vocabulary))
 
-    phrases = np.zeros(len(texts), PHRASE)
-    phrases["category"], phrases["trust"] = owners, trusts
-    phrases["size"] = np.minimum(np.diff(bounds), MAX_PHRASE_WORDS)
-    phrase, place = np.nonzero(np.arange(MAX_PHRASE_WORDS) < phrases["size"][:, None])
-    phrases["words"][phrase, place] = word_of_term[tokens["term"][bounds[phrase + 1] - phrases["size"][phrase] + place]]
+    phrases = _phrase_table(word_of_term[tokens.tokens["term"]], tokens.bounds)
+    phrases["category"] = np.repeat(np.arange(len(written)), [len(texts) for texts in written])
+    phrases["trust"] = [trust for texts in written for trust in texts.values()]
 
     words = np.zeros(len(vocabulary), WORD)
-    words["letters"] = vocabulary["letters"]
-    words["idf"] = _idf(phrases, len(words))
-    postings = _post(words, phrases, phrase, place)
-    categories = _category_table(taxonomy)
-    return Lexicon(word_of_term, words, vocabulary["bigrams"].copy(), postings, phrases, categories, np.zeros(1, WORK))
+    words["idf"] = _idf(phrases, len(words)) * np.where(vocabulary["letters"] > 1, 1, _SINGLE_LETTER)
+    postings = _post(words, phrases)
+    return Lexicon(
+        word_of_term=word_of_term,
+        words=words,
+        spellings=vocabulary["bigrams"].copy(),
+        first_of_length=np.searchsorted(vocabulary["letters"], np.arange(MAX_LETTERS + 3)),
+        postings=postings,
+        phrases=phrases,
+        categories=_category_table(taxonomy),
+        work=np.zeros(1, WORK),
+    )
+
+
+def _vocabulary(tokens: Array) -> Array:
+    distinct = tokens[np.unique(tokens["term"], return_index=True)[1]]
+    return np.concatenate([np.zeros(1, tokens.dtype), distinct[distinct["letters"].argsort(kind="stable")]])
+
+
+def _phrase_table(words: Array, bounds: Array) -> Array:
+    """A long phrase keeps its last words."""
+    phrases = np.zeros(len(bounds) - 1, PHRASE)
+    lengths = phrases["length"] = np.minimum(np.diff(bounds), MAX_PHRASE_WORDS)
+    phrase, place = np.nonzero(np.arange(MAX_PHRASE_WORDS) < lengths[:, None])
+    phrases["words"][phrase, place] = words[bounds[phrase + 1] - lengths[phrase] + place]
+    return phrases
 
 
 def _phrases(category: Category) -> dict[str, float]:
@@ -90,10 +111,10 @@ def _phrases(category: Category) -> dict[str, float]:
     for at, words in enumerate(parts):
         doubtful = False
         if len(words) == 1 and len(parts[-1]) > 1:
-            phrases[" ".join([*words, *parts[-1][1:]])] = 1.0
+            phrases[" ".join([*words, *parts[-1][1:]])] = _GUESSED
             doubtful = not words[0].endswith("s")
         elif len(words) == 1 and at > 0 and len(parts[0]) > 1:
-            phrases[" ".join([*parts[0][:-1], *words])] = 1.0
+            phrases[" ".join([*parts[0][:-1], *words])] = _GUESSED
             doubtful = True
         if not doubtful:
             phrases[" ".join(words)] = 1.0 if len(parts) == 1 else _GUESSED
@@ -108,12 +129,14 @@ def _idf(phrases: Array, words: int) -> Array:
     return np.log1p(categories / users) / np.log1p(categories)
 
 
-def _post(words: Array, phrases: Array, phrase: Array, place: Array) -> Array:
-    """List each word's phrases, and note in `words` where each list lies."""
+def _post(words: Array, phrases: Array) -> Array:
+    """List each word's phrases. Note in `words` where each list lies, and how often the word is the head."""
+    phrase, place = np.nonzero(phrases["words"])
     word = phrases["words"][phrase, place]
-    is_head = place == phrases["size"][phrase] - 1
-    order = np.lexsort((~is_head, phrases["size"][phrase], word))
+    is_head = place == phrases["length"][phrase] - 1
+    order = np.lexsort((~is_head, phrases["length"][phrase], word))
     counts = np.bincount(word, minlength=len(words))
+    words["headness"] = np.bincount(word, is_head, len(words)) / (counts + 0.3)
     words["first"] = counts.cumsum() - counts
     words["stop"] = words["first"] + np.minimum(counts, MAX_POSTINGS)
     return phrase[order].astype(np.int32)

@@ -1,7 +1,7 @@
 """What a classified text looks like, and the Category Match Score of two of them.
 
 CMS(query, ad) is the dot product of two sums: on each side, every category's expansion times its confidence. An
-expansion holds the category and its ancestors, each step up weighing `DECAY` times less, and has length 1.
+expansion holds the category and its ancestors, each step up weighing `DECAY` times the one below, and has length 1.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from features.text import TERMS
 MAX_CATEGORIES = 5
 MAX_LINEAGE = 12
 MAX_EXPANDED = 24
-DECAY = 0.7
+DECAY = 0.6
 
 LINEAGE = np.dtype([("nodes", "u4", MAX_LINEAGE), ("steps", "u1", MAX_LINEAGE)])
 """A category (step 1), its parents (step 2) and so on. Step 0 ends the list. Node ids are never 0."""
@@ -44,12 +44,13 @@ def category_match(query: Row, ad: Row) -> float:
 
 @summing_kernel
 def _dot(nodes: Array, weights: Array, ad: Row) -> float:
+    """Compares all slots with all, empty or not: without branches, the loops vectorise."""
     total = np.float32(0)
     for own in range(MAX_EXPANDED):
-        if nodes[own] == 0:
-            break
+        node, weight = nodes[own], np.float32(0)
         for other in range(MAX_EXPANDED):
-            total += np.float32(ad.nodes[other] == nodes[own]) * ad.weights[other] * weights[own]
+            weight += ad.weights[other] if ad.nodes[other] == node else np.float32(0)
+        total += weight * weights[own]
     return min(float(total), 1.0)
 
 
