@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from features.errors import FeatureError
 from stream.errors import SwingError, did_you_mean
 
 COMMANDS = (
@@ -36,7 +37,7 @@ class _Swing(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except SwingError as error:
+        except (SwingError, FeatureError) as error:
             raise click.ClickException(str(error)) from error
         except BrokenPipeError:
             raise

@@ -1,6 +1,6 @@
 """Many events as a few arrays. Ids are 64-bit hashes in the arrays, and stay readable beside them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -8,9 +8,10 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from features.jit import Array
+from features.ragged import bounds_of, picked, span_indices, stacked
 from stream.events.schema import Ad
 
-NO_PRICE = -1
+NO_PRICE, NOT_CLICKED = -1, -2
 NO_ARM, TREATMENT, HOLDOUT = 0, 1, 2
 ARMS = {"treatment": TREATMENT, "holdout": HOLDOUT}
 
@@ -44,7 +45,6 @@ CLICK = np.dtype(
         ("ts_us", "i8"),
         ("request", "u8"),
         ("ad", "u8"),
-        ("placement", "u8"),  # 0 where the click names none
         ("price_nanos", "i8"),
         ("billable", "?"),
     ]
@@ -79,9 +79,7 @@ class Impressions:
 
     def bounds(self) -> Array:
         """Request `i` owns `slots[bounds[i]:bounds[i + 1]]`."""
-        bounds = np.zeros(len(self) + 1, np.int64)
-        np.cumsum(self.requests["ads"], out=bounds[1:])
-        return bounds
+        return bounds_of(self.requests["ads"])
 
     def slice(self, start: int, stop: int) -> Self:
         """Requests `start` to `stop`, without a copy."""
@@ -89,11 +87,16 @@ class Impressions:
         first = int(counts[:start].sum())
         return self._select(np.s_[start:stop], np.s_[first : first + int(counts[start:stop].sum())])
 
+    def split(self, size: int) -> Iterator[Self]:
+        """Blocks of at most `size` requests, without a copy."""
+        bounds = self.bounds()
+        for start in range(0, len(self), size):
+            stop = min(start + size, len(self))
+            yield self._select(np.s_[start:stop], np.s_[bounds[start] : bounds[stop]])
+
     def take(self, rows: Array) -> Self:
         """The requests at the indices `rows`, in that order."""
-        counts = self.requests["ads"][rows].astype(np.int64)
-        shift = self.bounds()[rows] - (np.cumsum(counts) - counts)
-        return self._select(rows, np.repeat(shift, counts) + np.arange(counts.sum()))
+        return self._select(rows, span_indices(self.bounds()[rows], self.requests["ads"][rows]))
 
     def order(self) -> Array:
         """The indices that sort by time, with ties broken by content, so that input order never matters."""
@@ -122,17 +125,3 @@ class Batch:
     outcomes: Array
     """Of `OUTCOME`."""
     ads: list[Ad]
-
-
-def picked(array: Array, rows: object) -> Array:
-    """`array[rows]`. numpy copies a structured array column by column, so this moves its rows as plain bytes."""
-    if array.dtype.names is None:
-        return array[rows]  # type: ignore[call-overload]
-    return array.view(f"V{array.itemsize}")[rows].view(array.dtype)  # type: ignore[call-overload]
-
-
-def stacked(arrays: Sequence[Array]) -> Array:
-    """`np.concatenate`, moving structured rows as plain bytes."""
-    if arrays[0].dtype.names is None:
-        return np.concatenate(arrays)
-    return np.concatenate([array.view(f"V{array.itemsize}") for array in arrays]).view(arrays[0].dtype)

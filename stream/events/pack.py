@@ -147,7 +147,6 @@ def _pack_clicks(events: Sequence[Click]) -> Array:
             event["ts"],
             key(event["request_id"]),
             key(event["ad_id"]),
-            key(placement) if (placement := event.get("placement")) else 0,
             NO_PRICE if (price := event.get("price")) is None else price,
             event.get("billable") is not False,
         )

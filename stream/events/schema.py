@@ -127,7 +127,7 @@ class Impression(TypedDict):
 
 
 class Click(TypedDict):
-    """A click on an ad. `placement` is needed only where one request showed the ad in two places."""
+    """A click on an ad."""
 
     type: NotRequired[Literal["click"]]
     request_id: Id
@@ -135,7 +135,6 @@ class Click(TypedDict):
     ts: TimestampUs
     price: NotRequired[PriceNanos | None]
     billable: NotRequired[bool | None]
-    placement: NotRequired[Name | None]
 
 
 class Ad(AdFields):

@@ -26,6 +26,7 @@ class JoinSettings(Section):
 class FeatureSettings(Section):
     language: str = Field("english", description="The Snowball stemmer to use, or `none`.")
     taxonomy: Path | None = Field(None, description="A taxonomy file. Without one, the starter taxonomy is used.")
+    taxonomy_encoding: str = Field("utf-8", description="The encoding of the taxonomy file.")
     history: bool = Field(True, description="Whether the click history of ads, queries and context is a feature.")
     only: Names = Field((), description="Names of the set features to compute. Empty means all.")
     semantic: str | None = Field(None, description="A sentence embedding model, by name or folder.")

@@ -1,0 +1,1 @@
+"""The compiled loops that turn one request into one row of features."""

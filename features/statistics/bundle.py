@@ -1,0 +1,85 @@
+"""All the statistics together, and how they grow."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from features.ads import BID_PHRASE, DESCRIPTION, TITLE
+from features.categories.learned import Learned, empty_learned, learn
+from features.jit import Array
+from features.ragged import Ragged, kept
+from features.statistics.corpus import Corpus, add_ads, empty_corpus
+from features.statistics.history import empty_history
+from features.statistics.query_log import QueryLog, add_queries, empty_query_log, find_high_chi2
+from features.statistics.translation import add_pairs, empty_translations
+
+MAX_TRANSLATED_TERMS = 32
+
+
+class NewAds(NamedTuple):
+    """Ads that the statistics may not have counted yet."""
+
+    fingerprints: Array
+    entries: Ragged
+    landing_terms: Ragged
+    topics: Array
+
+
+class Observations(NamedTuple):
+    """What a batch of requests adds to the text statistics."""
+
+    ads: NewAds
+    queries: Ragged
+    clicked_queries: Ragged
+    clicked_ads: Ragged
+    """The entries of the ad that each of `clicked_queries` led to."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Statistics:
+    """About 25 MB, however much was seen. Features are computed from a `snapshot`, which nobody changes."""
+
+    corpus: Corpus = field(default_factory=empty_corpus)
+    query_log: QueryLog = field(default_factory=empty_query_log)
+    translations: Array = field(default_factory=empty_translations)
+    history: Array = field(default_factory=empty_history)
+    learned: Learned = field(default_factory=empty_learned)
+
+    def add(self, seen: Observations) -> None:
+        self.add_ads(seen.ads)
+        add_queries(self.query_log, seen.queries)
+        add_pairs(self.translations, seen.clicked_queries, _terms(seen.clicked_ads, TITLE, DESCRIPTION))
+
+    def add_ads(self, ads: NewAds) -> None:
+        if not len(ads.fingerprints):
+            return
+        new = add_ads(self.corpus, ads.fingerprints, ads.entries, ads.topics)
+        entries = _only(ads.entries, new)
+        add_pairs(self.translations, _only(ads.landing_terms, new), _terms(entries, TITLE, DESCRIPTION))
+        learn(self.learned, *_terms(entries, TITLE, BID_PHRASE), ads.topics[new])
+
+    def snapshot(self) -> Self:
+        query_log = QueryLog(*map(_copy, self.query_log))
+        find_high_chi2(query_log)
+        corpus, learned = Corpus(*map(_copy, self.corpus)), Learned(*map(_copy, self.learned))
+        return type(self)(corpus, query_log, _copy(self.translations), _copy(self.history), learned)
+
+
+def _terms(entries: Ragged, one_field: int, other_field: int) -> Ragged:
+    """The first terms of each ad that are in either field."""
+    counts, lengths = entries.values["counts"], np.diff(entries.bounds)
+    early = np.arange(len(counts)) - np.repeat(entries.bounds[:-1], lengths) < MAX_TRANSLATED_TERMS
+    return kept(
+        Ragged(entries.values["term"], entries.bounds), early & (counts[:, one_field] | counts[:, other_field] > 0)
+    )
+
+
+def _only(lists: Ragged, wanted: Array) -> Ragged:
+    values, bounds = kept(lists, np.repeat(wanted, np.diff(lists.bounds)))
+    return Ragged(values, np.append(bounds[:-1][wanted], bounds[-1]))
+
+
+def _copy(array: Array) -> Array:
+    """As bytes, because numpy copies a structured array column by column."""
+    return array.reshape(-1).view(np.uint8).copy().view(array.dtype).reshape(array.shape)

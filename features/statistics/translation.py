@@ -1,0 +1,94 @@
+"""IBM Model 1, learned by incremental EM: how likely each word of a query or page is to turn into a word of an ad."""
+
+import numpy as np
+
+from features.jit import Array, Row, kernel
+from features.ragged import Ragged
+
+SOURCES = 1 << 15
+TARGETS = 16
+"""The translations kept for each word."""
+UNSEEN_PROBABILITY = 0.01
+"""What EM assumes for a pair that is not in the table, and for the empty word that every sentence has."""
+MAX_TOTAL = 10_000.0
+"""A word's counts halve here, so that the table follows change."""
+
+_ROW = np.dtype(
+    [("source", "u4"), ("claim", "f4"), ("total", "f4"), ("targets", "u4", TARGETS), ("counts", "f4", TARGETS)]
+)
+
+
+def empty_translations() -> Array:
+    return np.zeros(SOURCES, _ROW)
+
+
+@kernel
+def row_of(table: Array, source: int) -> Row:
+    """The row that `source` maps to. It holds this word's translations only if its `source` says so."""
+    return table[source & (SOURCES - 1)]
+
+
+def add_pairs(table: Array, sources: Ragged, targets: Ragged) -> None:
+    """Learn from parallel sentences, each given as its distinct terms."""
+    longest = int(np.diff(sources.bounds).max(initial=0))
+    if longest:
+        _add_pairs(table, sources, targets, np.zeros((longest, int(np.diff(targets.bounds).max()))))
+
+
+@kernel
+def _add_pairs(table: Array, sources: Ragged, targets: Ragged, alignment: Array) -> None:
+    for pair in range(len(sources.bounds) - 1):
+        source = sources.values[sources.bounds[pair] : sources.bounds[pair + 1]]
+        target = targets.values[targets.bounds[pair] : targets.bounds[pair + 1]]
+        for j in range(len(target)):  # E step: share each target word among the source words
+            total = UNSEEN_PROBABILITY
+            for i in range(len(source)):
+                alignment[i, j] = max(_probability(row_of(table, source[i]), source[i], target[j]), UNSEEN_PROBABILITY)
+                total += alignment[i, j]
+            for i in range(len(source)):
+                alignment[i, j] /= total
+        for i in range(len(source)):  # M step
+            row = row_of(table, source[i])
+            if _claim(row, source[i]):
+                for j in range(len(target)):
+                    _count(row, target[j], alignment[i, j])
+
+
+@kernel
+def _probability(row: Row, source: int, target: int) -> float:
+    if row.source == source and row.total > 0:
+        for at in range(TARGETS):
+            if row.targets[at] == target:
+                return row.counts[at] / row.total
+    return 0.0
+
+
+@kernel
+def _claim(row: Row, source: int) -> bool:
+    """Words that share a row compete for it, and the more frequent one keeps it."""
+    if row.source != source:
+        row.claim -= 1
+        if row.claim > 0:
+            return False
+        row.source, row.claim = source, 0.0
+    fade = 0.0 if row.claim == 0 else 0.5 if row.total > MAX_TOTAL else 1.0
+    row.total *= fade
+    for at in range(TARGETS):
+        row.counts[at] *= fade
+    row.claim = min(row.claim + 1, 100.0)
+    return True
+
+
+@kernel
+def _count(row: Row, target: int, amount: float) -> None:
+    row.total += amount
+    rarest = 0
+    for at in range(TARGETS):
+        if row.targets[at] == target:
+            row.counts[at] += amount
+            return
+        if row.counts[at] < row.counts[rarest]:
+            rarest = at
+    if row.counts[rarest] < amount:
+        row.targets[rarest] = target
+    row.counts[rarest] = abs(row.counts[rarest] - amount)

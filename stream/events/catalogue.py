@@ -1,0 +1,75 @@
+"""The text of ads that impressions name by id alone, as it was at any time."""
+
+from bisect import bisect_right
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from stream.events.blocks import key
+from stream.events.schema import Ad
+
+MAX_ADS = 1_000_000
+MAX_EDITS = 16
+MAX_LANDING_PAGE = 1_000
+"""The characters of a landing page that are kept."""
+REVISION_CELLS = 1 << 18
+FOREVER_US = 1 << 62
+
+_FIELDS = ("title", "description", "bid_phrase", "categories", "advertiser_id")
+
+
+class Listing(NamedTuple):
+    fields: Ad
+    from_us: int
+    until_us: int
+
+
+class Catalogue:
+    """Each `ad` event replaces the ad's fields from its `ts` on. Of two with the same `ts` the later one read holds.
+
+    A `bounded` catalogue, for a process that runs for ever, keeps the `MAX_ADS` most recently written or used ads
+    and the last `MAX_EDITS` edits of each. One thread may add while another looks up.
+    """
+
+    def __init__(self, bounded: bool = True) -> None:
+        self._bounded = bounded
+        self._edits: OrderedDict[str, tuple[tuple[int, bytes], ...]] = OrderedDict()
+        self.revisions = np.zeros(REVISION_CELLS, np.uint32)
+        """By the low bits of an id's hash. It changes with the ad, which tells a cache to look again."""
+        self.evicted = 0
+
+    def __len__(self) -> int:
+        return len(self._edits)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._edits))
+
+    def add(self, ads: Iterable[Ad]) -> None:
+        for ad in ads:
+            fields = {} if ad.get("deleted") else {name: value for name in _FIELDS if (value := ad.get(name))}
+            if fields and (landing_page := ad.get("landing_page")):
+                fields["landing_page"] = landing_page[:MAX_LANDING_PAGE]
+            from_us = -FOREVER_US if (ts := ad.get("ts")) is None else ts
+            edits = dict(self._edits.get(ad["id"], ())) | {from_us: msgspec.msgpack.encode(fields)}
+            self._edits[ad["id"]] = tuple(sorted(edits.items())[-MAX_EDITS if self._bounded else 0 :])
+            self._edits.move_to_end(ad["id"])
+            self.revisions[key(ad["id"]) % REVISION_CELLS] += 1
+            if self._bounded and len(self._edits) > MAX_ADS:
+                self._edits.popitem(last=False)
+                self.evicted += 1
+
+    def at(self, ad_id: str, ts_us: int) -> Listing:
+        """An ad's fields at a time, and the span over which they hold. An unknown ad has only its id."""
+        edits = self._edits.get(ad_id, ())
+        later = bisect_right(edits, ts_us, key=itemgetter(0))
+        fields = msgspec.msgpack.decode(edits[later - 1][1]) if later else {}
+        fields["id"] = ad_id
+        if edits and self._bounded:
+            self._edits.move_to_end(ad_id)
+        return Listing(
+            fields, edits[later - 1][0] if later else -FOREVER_US, edits[later][0] if later < len(edits) else FOREVER_US
+        )

@@ -1,0 +1,69 @@
+"""Scored and labelled requests: what a joiner hands to the learner."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from features.extractor import CONTEXT_ENTRIES
+from features.jit import Array
+from features.statistics.bundle import Observations
+
+EXAMPLE = np.dtype(
+    [
+        ("ts_us", "i8"),
+        ("user", "u8"),
+        ("query", "u8"),  # 0 for none
+        ("context", "u8", CONTEXT_ENTRIES),
+        ("revenue", "f8"),
+        ("weight", "f4"),  # in a backtest: 1 / p_show if the planned slate was shown whole, else 0
+        ("label_weight", "f4"),  # 1 / the chance of what was displayed; 0 if that was nothing
+        ("p_show", "f4"),
+        ("planned", "u2"),
+        ("shown", "u2"),
+        ("clicks", "u2"),
+        ("placement", "u4"),  # in `Examples.placements`
+        ("comparison", "u4"),  # in `Examples.comparisons`
+        ("arm", "u1"),
+        ("has_user", "?"),
+    ]
+)
+SLATE_AD = np.dtype([("ad", "u8"), ("price", "f8"), ("clicked", "?"), ("shown", "u2")])
+"""`price` is NaN without a click or a price. `shown` is the position as displayed, or 0."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Examples:
+    """Requests in time order, all scored by one version before anything learned from them."""
+
+    version: int
+    phase: int
+    settled: bool
+    """Whether that version had seen enough clicks for its scores to stand for those of later ones."""
+    placements: list[str]
+    comparisons: list[str]
+    """From the logged `model_version`s. Empty text stands for none."""
+    requests: Array
+    """Of `EXAMPLE`."""
+    scores: Array
+    """Of `scoring.SCORES`, for each request."""
+    ads: Array
+    """Of `SLATE_AD`: each request's planned slate in its order, end to end."""
+    verdicts: Array
+    """Of `scoring.VERDICT`, for each of `ads`."""
+    sampled: Array
+    """The requests to train on."""
+    rows: Array
+    """Their features."""
+    row_weights: Array
+    observations: Observations
+
+    def __len__(self) -> int:
+        return len(self.requests)
+
+    def owners(self) -> Array:
+        """The request of each of `ads`."""
+        return np.repeat(np.arange(len(self)), self.requests["planned"])
+
+    def ads_kept(self, policy: int) -> Array:
+        """How many ads of each request a policy keeps."""
+        return np.bincount(self.owners()[self.verdicts["kept"] >> policy & 1 > 0], minlength=len(self))

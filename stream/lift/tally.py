@@ -1,0 +1,105 @@
+"""Weighted sums of what each policy would have shown. Their size is constant, and parts add up to the whole."""
+
+from dataclasses import dataclass, field, fields
+from functools import partial
+from math import log
+
+import numpy as np
+
+from features.jit import Array, kernel
+from stream.examples import Examples
+from stream.policy import curves
+from stream.policy.curves import ADS, CLICKS, EXPECTED, MEASURES, REQUESTS, REVENUE
+from stream.policy.decider import ALWAYS, MAX_PLACEMENTS, MAX_POSITIONS, MODELS, PHASES, POLICIES
+
+USER_BUCKETS = 256
+LOGIT_BINS, MAX_LOGIT = 2000, 10.0
+UNCLICKED, CLICKED, PREDICTED, LOSS = range(4)
+
+_POLICIES, _MODELS = len(POLICIES), len(MODELS)
+_PLACES = MAX_PLACEMENTS + 1
+
+
+def _zeros(*shape: int) -> Array:
+    return field(default_factory=partial(np.zeros, (PHASES, *shape)))
+
+
+@dataclass(slots=True, eq=False)
+class Tally:
+    """Every array is first indexed by phase. Placements are the rows of `Positions`."""
+
+    by_user: Array = _zeros(USER_BUCKETS, _POLICIES, len(MEASURES))
+    by_placement: Array = _zeros(_PLACES, _POLICIES, len(MEASURES))
+    by_position: Array = _zeros(_PLACES, MAX_POSITIONS, _POLICIES)
+    """Ads kept."""
+    position_clicks: Array = _zeros(_PLACES, MAX_POSITIONS)
+    curves: Array = _zeros(*curves.SHAPE)
+    predictions: Array = _zeros(_MODELS, LOGIT_BINS, 4)
+    """By the predicted log-odds: unclicked and clicked requests, and their sums of probability and log loss."""
+    slates: Array = _zeros(2)
+    """Unweighted: requests that had a slate, and those of them that had no logged chance of being shown whole."""
+
+    def add(self, examples: Examples, places: Array, expected: Array, new_curves: Array) -> None:
+        """`places` has each request's placement row, and `expected` the average CTR of each slate ad's position."""
+        phase, requests = examples.phase, examples.requests
+        sums = (self.by_user[phase], self.by_placement[phase], self.by_position[phase], self.position_clicks[phase])
+        _add_policies(requests, places, examples.ads, examples.verdicts, expected, *sums)
+        _add_predictions(requests, examples.scores, self.predictions[phase])
+        self.curves[phase] += new_curves
+        unknowable = (requests["shown"] < requests["planned"]) & ((requests["p_show"] == 0) | (requests["p_show"] == 1))
+        self.slates[phase] += np.count_nonzero(requests["planned"]), np.count_nonzero(unknowable)
+
+    def merge(self, other: "Tally") -> None:
+        for part in fields(self):
+            getattr(self, part.name)[:] += getattr(other, part.name)
+
+
+@kernel
+def _add_policies(
+    requests: Array,
+    places: Array,
+    ads: Array,
+    verdicts: Array,
+    expected: Array,
+    by_user: Array,
+    by_placement: Array,
+    by_position: Array,
+    position_clicks: Array,
+) -> None:
+    end = 0
+    for index in range(len(requests)):
+        weight, place = np.float64(requests[index].weight), places[index]
+        bucket = requests[index].user & np.uint64(USER_BUCKETS - 1)
+        start, end = end, end + requests[index].planned
+        for policy in range(_POLICIES if weight > 0 else 0):
+            kept = clicks = expected_clicks = revenue = 0.0
+            for at in range(start, end):
+                if verdicts[at].kept >> policy & 1:
+                    position = min(at - start, MAX_POSITIONS - 1)
+                    by_position[place, position, policy] += weight
+                    kept += 1
+                    expected_clicks += expected[at]
+                    if ads[at].clicked:
+                        clicks += 1
+                        revenue += ads[at].price if ads[at].price > 0 else 0.0
+                        position_clicks[place, position] += weight * (policy == ALWAYS)
+            for sums in (by_user[bucket, policy], by_placement[place, policy]):
+                sums[REQUESTS] += weight * (kept > 0)
+                sums[ADS] += weight * kept
+                sums[CLICKS] += weight * clicks
+                sums[EXPECTED] += weight * expected_clicks
+                sums[REVENUE] += weight * revenue
+
+
+@kernel
+def _add_predictions(requests: Array, scores: Array, predictions: Array) -> None:
+    for index in range(len(requests)):
+        weight, clicked = np.float64(requests[index].label_weight), requests[index].clicks > 0
+        for model in range(_MODELS if weight > 0 else 0):
+            p_click = np.float64(scores[index].p_shown[model])
+            log_yes, log_no = log(p_click), log(1 - p_click)
+            share = (log_yes - log_no + MAX_LOGIT) / (2 * MAX_LOGIT)
+            sums = predictions[model, min(max(int(share * LOGIT_BINS), 0), LOGIT_BINS - 1)]
+            sums[CLICKED if clicked else UNCLICKED] += weight
+            sums[PREDICTED] += weight * p_click
+            sums[LOSS] -= weight * (log_yes if clicked else log_no)

@@ -1,0 +1,208 @@
+"""Examples in; measurements and new versions out. There is one learner, so there is one model."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from features.extractor import Recipe
+from features.jit import Array
+from features.ragged import bounds_of, stacked
+from features.statistics.history import add_requests
+from stream.errors import SwingError
+from stream.examples import Examples
+from stream.learning.positions import base_logits, column_of
+from stream.learning.state import ModelState
+from stream.lift.ledger import Ledger
+from stream.pipeline import publisher
+from stream.pipeline.knowledge import LABEL, Knowledge, ModelFile, recipe_of
+from stream.policy.budget import Budget
+from stream.policy.curves import curves_of
+from stream.policy.decider import COLD, MODEL_CURVES, MODELS
+from stream.settings import Settings
+from stream.version import Version
+
+if TYPE_CHECKING:
+    from stream.learning.models import Models
+
+MAX_SUSPECT_REQUESTS = 50_000
+WATCHED_CLICKS = 20
+"""A placement with fewer is too new for anyone to know how many clicks it should get."""
+
+
+@dataclass(slots=True, eq=False)
+class LearnerState:
+    """With the latest `Version`, all that a learner needs to go on exactly where another stopped."""
+
+    knowledge: Knowledge
+    ledger: Ledger
+
+
+class _Placed(NamedTuple):
+    """Examples, with where each request and each ad of its slate was."""
+
+    examples: Examples
+    places: Array
+    owners: Array
+    positions: Array
+
+
+def first_state(settings: Settings, recipe: Recipe | None = None) -> LearnerState:
+    """A learner that has measured nothing. It knows nothing, or what the `start_from` file does."""
+    recipe, path = recipe or recipe_of(settings.features), settings.learning.start_from
+    if path is None:
+        return LearnerState(Knowledge.new(recipe), Ledger())
+    knowledge = ModelFile.load(path).knowledge
+    if knowledge is None:
+        raise SwingError(f"{path}: this file can decide, but holds nothing to go on learning from")
+    if knowledge.recipe != recipe:
+        raise SwingError(f"{path}: it was made with other [features] settings. Use the same ones, or start afresh")
+    return LearnerState(knowledge, Ledger())
+
+
+def blank_version(settings: Settings, state: LearnerState) -> Version:
+    """The version for requests from before anything was learned. It shows every ad."""
+    blank = Knowledge.new(state.knowledge.recipe)
+    return Version(publisher.model_of(blank, settings, 0.0), blank.statistics)
+
+
+class Learner:
+    def __init__(self, settings: Settings, state: LearnerState, latest: Version | None = None) -> None:
+        """`latest` is the last version made from `state`. Without it, one is made now."""
+        self.settings, self.state = settings, state
+        self.knowledge, self.ledger = state.knowledge, state.ledger
+        self.terms = publisher.terms_of(settings)
+        self._models: Models | None = None
+        policy = settings.policy
+        basis = f"{settings.learning.model} {policy.rank_by} {policy.cms_cutoff} {policy.tcs_cutoff}"
+        if self.knowledge.budget.basis != basis:
+            self.knowledge.budget = Budget(basis)
+        self.latest = latest or Version(
+            publisher.model_of(self.knowledge, settings, 0.0), self.knowledge.statistics.snapshot()
+        )
+
+    def add(self, examples: Examples) -> Version | None:
+        """Measure a block and learn from it. Return a new version if one is due."""
+        known, progress = self.knowledge, self.knowledge.progress
+        progress.latest_us = max(
+            progress.latest_us, int(examples.requests["ts_us"].max()) + self.settings.join.window_us
+        )
+        block = self._place(examples)
+        lessons = [block if each is examples else self._place(each) for each in self._admit(block)]
+        for lesson in lessons:
+            self._learn_positions(lesson)
+
+        ctr = known.positions.ctr()
+        expected, curves = _measure(block, ctr)
+        self.ledger.add(examples, block.places, expected, curves, self.terms)
+        for lesson in lessons:
+            self._learn(lesson, ctr, curves if lesson is block else _measure(lesson, ctr)[1])
+        return self.publish() if lessons and publisher.model_is_due(progress, self.settings.join.window_us) else None
+
+    def add_outcomes(self, outcomes: Array) -> None:
+        self.ledger.add_outcomes(outcomes, self.terms)
+
+    def publish(self, with_statistics: bool = False) -> Version:
+        """Make a version now. If the model fails its checks, the last one that passed stays in it."""
+        known, progress, statistics = self.knowledge, self.knowledge.progress, self.latest.statistics
+        if known.models.steps:
+            if known.models.record.sound(MODELS.index(self.settings.learning.model)):
+                known.sound, known.sound_us = known.models.linear(), progress.latest_us
+            else:
+                progress.refused += 1
+        if with_statistics or publisher.statistics_are_due(progress, self.settings.join.window_us):
+            statistics = known.statistics.snapshot()
+            progress.statistics += 1
+            progress.statistics_requests, progress.statistics_us = progress.requests, progress.latest_us
+        rate = (
+            (progress.requests - progress.version_requests) * 1e6 / max(progress.latest_us - progress.version_us, 10**6)
+        )
+        progress.version += 1
+        progress.version_requests, progress.version_us = progress.requests, progress.latest_us
+        self.latest = Version(publisher.model_of(known, self.settings, rate), statistics)
+        return self.latest
+
+    def _place(self, examples: Examples) -> _Placed:
+        places = self.knowledge.positions.rows(examples.placements)[examples.requests["placement"]]
+        owners = examples.owners()
+        return _Placed(
+            examples, places, owners, np.arange(len(owners)) - bounds_of(examples.requests["planned"])[owners] + 1
+        )
+
+    def _admit(self, block: _Placed) -> list[Examples]:
+        """The blocks to learn from now. While clicks may have stopped, blocks wait; if they have, all are dropped."""
+        known, requests = self.knowledge, block.examples.requests
+        watched = (known.positions.clicks.sum(axis=1)[block.places] >= WATCHED_CLICKS) & (requests["shown"] > 0)
+        logits = base_logits(known.positions.ctr())[block.places[watched], column_of(requests["shown"][watched])]
+        was_paused = known.watch.paused
+        known.watch.add(
+            np.count_nonzero(requests["clicks"][watched]),
+            float((1 / (1 + np.exp(-logits))).sum()),
+            known.progress.latest_us,
+        )
+        waiting, known.suspects = [*known.suspects, block.examples], []
+        if known.watch.paused or was_paused:
+            return []
+        if known.watch.suspicious and sum(map(len, waiting)) < MAX_SUSPECT_REQUESTS:
+            known.suspects = waiting
+            return []
+        return waiting
+
+    def _fade(self, examples: Examples) -> float:
+        clicks = float(examples.requests["weight"] @ (examples.requests["clicks"] > 0))
+        return 1 - min(clicks / self.settings.learning.memory, 0.5)
+
+    def _learn_positions(self, lesson: _Placed) -> None:
+        examples = lesson.examples
+        weights = examples.requests["weight"][lesson.owners]
+        self.knowledge.positions.add(
+            lesson.places[lesson.owners], lesson.positions, examples.ads["clicked"], weights, self._fade(examples)
+        )
+
+    def _learn(self, lesson: _Placed, ctr: Array, curves: Array) -> None:
+        known, examples = self.knowledge, lesson.examples
+        known.progress.requests += len(examples)
+        known.statistics.add(examples.observations)
+        if known.recipe.history:
+            expected = ctr[lesson.places[lesson.owners], column_of(examples.ads["shown"])]
+            add_requests(known.statistics.history, examples.requests, examples.ads, expected)
+        if examples.phase != COLD:
+            first_ads = lesson.positions == 1
+            levels = examples.verdicts["levels"][first_ads, MODEL_CURVES + MODELS.index(self.settings.learning.model)]
+            known.budget.add(curves, lesson.places[lesson.owners[first_ads]], levels, self._fade(examples))
+        if examples.settled:
+            known.budget.remember(examples.scores["ranked_by"][examples.requests["planned"] > 0])
+
+        labels, sampled = np.empty(len(examples.sampled), LABEL), examples.sampled
+        labels["place"], labels["shown"] = lesson.places[sampled], examples.requests["shown"][sampled]
+        labels["clicked"], labels["weight"] = examples.requests["clicks"][sampled] > 0, examples.row_weights
+        labels["top_score"] = examples.scores["ranked_by"][sampled, -1]
+        known.rows, known.labels = np.concatenate([known.rows, examples.rows]), stacked([known.labels, labels])
+        size = self.settings.learning.batch
+        while len(known.rows) >= size:
+            self._train(known.rows[:size], known.labels[:size], ctr)
+            known.rows, known.labels = known.rows[size:], known.labels[size:]
+
+    def _train(self, rows: Array, labels: Array, ctr: Array) -> None:
+        known = self.knowledge
+        if self._models is None:
+            from stream.learning.models import Models  # river takes longer to import than a small replay takes to run
+
+            self._models = Models(known.models, self.settings.learning.memory)
+        logits = base_logits(ctr)[labels["place"], column_of(labels["shown"])]
+        try:
+            self._models.learn(rows, logits, labels["clicked"].copy(), labels["weight"].copy())
+            if not all(np.isfinite(part).all() for part in known.models.linear()):
+                raise FloatingPointError("a weight is not finite")
+        except FloatingPointError:  # such a model never recovers: start again, while the last sound one serves
+            known.models, self._models = ModelState.new(known.models.names), None
+            known.progress.refused += 1
+            return
+        if len(known.budget.recent) < publisher.MIN_RECENT_SCORES:
+            known.young_edges = publisher.young_edges(known, self.settings, rows, labels)
+
+
+def _measure(block: _Placed, ctr: Array) -> tuple[Array, Array]:
+    """The average CTR of each planned ad's position, and the block's curves."""
+    expected = ctr[block.places[block.owners], column_of(block.positions)]
+    return expected, curves_of(block.examples, expected)

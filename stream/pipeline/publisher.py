@@ -1,0 +1,116 @@
+"""Makes a version of what is known, when one is due."""
+
+import numpy as np
+
+from features import columns
+from features.jit import Array, Row, kernel
+from stream.events.blocks import key
+from stream.learning.positions import base_logits
+from stream.learning.state import Linear
+from stream.pipeline.knowledge import Knowledge, Progress
+from stream.pipeline.scorer import SETTLED_CLICKS
+from stream.policy.budget import edges_of, set_filter
+from stream.policy.decider import COLD, DECIDING, LEARNING, MODELS, new_decider
+from stream.policy.scoring import merit, probability
+from stream.settings import Settings
+from stream.version import Model, Terms
+
+MODEL_REQUESTS, MODELS_PER_WINDOW = 4096, 10
+STATISTICS_REQUESTS = (1024, 32_768)
+"""Statistics are snapshotted each time the requests double, within these bounds, and at most once a window."""
+QUIET_US = 3600 * 10**6
+"""However little traffic there is, a model is due after this long."""
+UNCLICKED_PER_CLICK = 8
+"""Training on more unclicked requests than this costs time and adds next to nothing."""
+MIN_RECENT_SCORES = 2048
+
+
+def terms_of(settings: Settings) -> Terms:
+    policy = settings.policy
+    return Terms(*policy.objective, policy.holdout, policy.explore, policy.rollout)
+
+
+def model_is_due(progress: Progress, window_us: int) -> bool:
+    requests, waited_us = progress.requests - progress.version_requests, progress.latest_us - progress.version_us
+    enough = requests >= min(MODEL_REQUESTS, max(progress.version_requests // 8, 256))
+    return (enough and waited_us * MODELS_PER_WINDOW >= window_us) or (requests > 0 and waited_us >= QUIET_US)
+
+
+def statistics_are_due(progress: Progress, window_us: int) -> bool:
+    enough = progress.requests - progress.statistics_requests >= np.clip(
+        progress.statistics_requests, *STATISTICS_REQUESTS
+    )
+    return bool(enough) and progress.latest_us - progress.statistics_us >= window_us
+
+
+def model_of(known: Knowledge, settings: Settings, requests_per_s: float) -> Model:
+    deciders = _scoring_decider(known, known.sound, settings)
+    decider, budget = deciders[0], known.budget
+    if known.sound is not None:
+        recent = budget.recent.T
+        decider["edges"] = (
+            known.young_edges if len(budget.recent) < MIN_RECENT_SCORES else [edges_of(each) for each in recent]
+        )
+        budget.set_floors(decider, settings.policy)
+        if budget.has_earned(settings.policy, known.models.clicks):
+            decider["phase"] = DECIDING
+            budget.set_cuts(decider, settings.policy)
+    train_clicked, train_unclicked = _training_shares(known, settings.learning.max_rate, requests_per_s)
+    return Model(
+        number=known.progress.version,
+        stamp_us=known.progress.latest_us,
+        trained_us=known.sound_us,
+        statistics_number=known.progress.statistics,
+        recipe=known.recipe,
+        terms=terms_of(settings),
+        decider=deciders,
+        clicks=known.models.clicks if known.sound is not None else 0,
+        train_clicked=train_clicked,
+        train_unclicked=train_unclicked,
+    )
+
+
+def young_edges(known: Knowledge, settings: Settings, rows: Array, labels: Array) -> Array:
+    """A young model changes faster than its served scores come back, so its levels come from its last batch."""
+    deciders = _scoring_decider(known, known.models.linear(), settings)
+    wide = np.zeros((len(rows), len(columns.NAMES)), np.float32)
+    wide[:, columns.select(known.recipe.only)] = rows
+    merits = np.empty((len(MODELS), len(rows)))
+    _score_rows(deciders, wide, labels, merits)
+    return np.array([edges_of(values, labels["weight"]) for values in (*merits, labels["top_score"])])
+
+
+@kernel
+def _score_rows(deciders: Array, rows: Array, labels: Array, merits: Array) -> None:
+    for model in range(len(merits)):
+        for at in range(len(rows)):
+            place, length = labels[at].place, labels[at].shown
+            merits[model, at] = merit(
+                deciders[0], probability(deciders[0], model, rows[at], place, length), rows[at], place, length
+            )
+
+
+def _scoring_decider(known: Knowledge, linear: Linear | None, settings: Settings) -> Array:
+    deciders = new_decider()
+    decider: Row = deciders[0]
+    set_filter(decider, settings.policy)
+    names = known.positions.names
+    decider["placements"][1 : len(names)] = [key(name) for name in names[1:]]
+    decider["base_logits"][: len(names), 1:] = base_logits(known.positions.ctr())
+    decider["model"], decider["phase"] = MODELS.index(settings.learning.model), COLD if linear is None else LEARNING
+    if linear is not None:
+        used = columns.select(known.recipe.only)
+        decider["intercepts"], decider["base_weights"] = linear.intercepts, linear.base_weights
+        for name in ("weights", "means", "low", "high"):
+            decider[name][..., used] = getattr(linear, name)
+    return deciders
+
+
+def _training_shares(known: Knowledge, max_rate: float, requests_per_s: float) -> tuple[float, float]:
+    record = known.models.record
+    if known.models.clicks < SETTLED_CLICKS:
+        return 1.0, 1.0
+    clicked = min(max(record.clicks / record.weight, 1e-4), 0.5)
+    unclicked = min(UNCLICKED_PER_CLICK * clicked / (1 - clicked), 1.0)
+    share = min(max_rate / max(requests_per_s * (clicked + (1 - clicked) * unclicked), 1e-9), 1.0)
+    return share, share * unclicked

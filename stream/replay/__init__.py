@@ -1,0 +1,1 @@
+"""The backtest: a log in time order through the same stages that workers drive."""
