@@ -126,12 +126,14 @@ def _market(traffic: Traffic, options: dict[str, Any]) -> "Market | None":
     if not options["judgments"]:
         return None
     from stream.judgments import read_judgments
+    from stream.settings import load_settings
     from stream.simulate.judged import JudgedMarket
 
     if wrong := [text for text in options["column"] if "=" not in text]:
         raise click.UsageError(f"--column {wrong[0]} should look like query=search_term.")
     columns = dict(map(split_assignment, options["column"]))
-    return JudgedMarket(read_judgments(options["judgments"], columns, options["encoding"]), traffic)
+    reading = load_settings(flags={"input.encoding": options["encoding"]}).input
+    return JudgedMarket(read_judgments(options["judgments"], columns, reading), traffic)
 
 
 def _stop_on_signal() -> Event:

@@ -24,7 +24,7 @@ def run(tmp_path):
     def run(rows, traffic=TRAFFIC):
         path, blocks = tmp_path / "judgments.csv", []
         path.write_text("query,title,grade\n" + "".join(f"{query},{title},{grade}\n" for query, title, grade in rows))
-        market = JudgedMarket(read_judgments(path, {}, "utf-8"), traffic)
+        market = JudgedMarket(read_judgments(path), traffic)
         events = list(Simulator(traffic, market=market, on_chances=blocks.append).events())
         return events, [event for event in events if event["type"] == "impression"], blocks
 
