@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
+import numba
 import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
@@ -16,7 +17,7 @@ from features.categories.classifier import Classifier
 from features.categories.learned import empty_learned
 from features.categories.taxonomy import read_taxonomy
 from features.categories.topics import category_match
-from features.jit import Array, kernel
+from features.jit import Array
 from features.semantic import Embedder
 from features.text import Tokenizer
 
@@ -43,7 +44,7 @@ class Bench:
         return self.embedder.embed(texts) if self.embedder else None
 
 
-@kernel
+@numba.njit  # not cached: a cache would not notice a change to `category_match`
 def match_pairs(queries: Array, ads: Array, query_of: Array, ad_of: Array, scores: Array) -> None:
     for pair in range(len(scores)):
         scores[pair] = category_match(queries[query_of[pair]], ads[ad_of[pair]])
@@ -71,10 +72,15 @@ def report_wands(bench: Bench, table: pd.DataFrame) -> None:
     found = [(query, taxonomy.find(name)) for query, name in zip(table["query"], table["query_class"], strict=True)]
     labelled = [(query, category.path) for query, category in found if category]
     rows = bench.queries([query for query, _ in labelled])
-    guesses = [list(bench.classifier.names(row)) for row in rows]
-    right = [[f"{path} >".startswith(f"{truth} >") for path in paths] for paths, (_, truth) in zip(guesses, labelled)]
+    if not labelled:
+        print("WANDS: none of its classes is in the taxonomy")
+        return
+    first = among = 0
+    for row, (_, truth) in zip(rows, labelled, strict=True):
+        right = [f"{path} >".startswith(f"{truth} >") for path in bench.classifier.names(row)]
+        first, among = first + any(right[:1]), among + any(right)
     print(f"WANDS, {len(labelled)} of {len(table)} queries whose class is in the taxonomy: ", end="")
-    print(f"first right {np.mean([any(r[:1]) for r in right]):.1%}, among five {np.mean([any(r) for r in right]):.1%}")
+    print(f"first right {first / len(labelled):.1%}, among five {among / len(labelled):.1%}")
     rows = bench.queries(list(table["query"]))
     print(f"WANDS, all queries: {np.mean(rows['count'] > 0):.1%} classified")
 

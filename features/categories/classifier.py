@@ -9,7 +9,7 @@ import numpy as np
 from features.categories.given import GivenCategories
 from features.categories.learned import BALLOT, Learned, classify_learned
 from features.categories.lexicon import Lexicon, build_lexicon
-from features.categories.matching import settle
+from features.categories.matching import DOUBT, query_doubt, settle
 from features.categories.neighbours import NEIGHBOUR, Neighbours
 from features.categories.reading import read_name, read_prose
 from features.categories.taxonomy import parse_taxonomy, starter_text
@@ -110,7 +110,7 @@ def _classify_ads(lexicon: Lexicon, texts: Tokens, main_lengths: Array, neighbou
         read_prose(lexicon, texts.tokens[aside:phrase])
         read_name(lexicon, texts.tokens[phrase:description], _QUERY_FADE, np.bool_(False))
         read_prose(lexicon, texts.tokens[description : texts.bounds[3 * ad + 3]])
-        settle(lexicon, neighbours[ad % len(neighbours)], np.int64(0), rows[ad])
+        settle(lexicon, neighbours[ad % len(neighbours)], DOUBT, rows[ad])
         rows[ad].in_taxonomy = rows[ad]["count"] > 0
 
 
@@ -123,5 +123,6 @@ def _classify_queries(
             continue
         tokens = texts.tokens[texts.bounds[query] : texts.bounds[query + 1]]
         unknown = read_name(lexicon, tokens, _QUERY_FADE, np.bool_(True))
-        settle(lexicon, neighbours[query % len(neighbours)], unknown, rows[query])
+        near = neighbours[query % len(neighbours)]
+        settle(lexicon, near, query_doubt(unknown, near), rows[query])
         classify_learned(learned.words, learned.categories, tokens, ballot[0], rows[query])

@@ -43,7 +43,7 @@ def read_categories(lines: list[str]) -> Parsed:
     for start, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
         for delimiter in "\t,;":
             columns = [_COLUMNS.get(re.sub(r"[\W_]", "", fold(cell)), "") for cell in line.split(delimiter)]
-            if "name" in columns and len(set(columns) - {""}) > 1 and not line.startswith("#"):
+            if "name" in columns and len(set(columns) - {""}) > 1 and not line.startswith("#") and "|" not in line:
                 return _read_table(lines, start + 1, columns, delimiter)
     return _read_paths(lines)
 
@@ -123,6 +123,8 @@ def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, l
     line = start + 1
     try:
         for row in reader:
+            if row and row[-1].endswith("\n") and start + reader.line_num == len(lines):
+                raise csv.Error("a cell runs to the end of the file")
             cells = [" ".join(cell.split()) for cell in row]
             if any(cells) and not cells[0].startswith("#"):
                 yield line, cells
@@ -158,7 +160,18 @@ def _read_paths(lines: list[str]) -> Parsed:
     cells = [match for _, line in content if (match := _NUMBERED_CELLS.match(line))]
     if 2 * len(cells) > len(content):
         return _read_levels(lines, cells[0][1])
+    _refuse_unknown_table(content)
     return _read_plain(content)
+
+
+def _refuse_unknown_table(content: list[tuple[int, str]]) -> None:
+    """Levels that are parted by anything but `>` would otherwise pass for a flat list of names."""
+    if any(">" in text or "|" in text or text[0].isspace() for _, text in content):
+        return
+    for mark in ",;/":
+        marked = [line for line, text in content if mark in _unquoted(text)]
+        if len(marked) > max(1, len(content) // 2):
+            raise LineError(marked[0], f"part levels by '>', not {mark!r}, or add a header with id, parent and name")
 
 
 def _has_content(line: str) -> bool:

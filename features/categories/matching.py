@@ -12,9 +12,12 @@ _CONTEXT = 0.15
 """How much of an ancestor's score supports a category, if other words earned it."""
 _REPEATED = 0.7
 """What is left of a category's score each time that a chosen one explains the same words."""
-_DOUBT = 0.1
+DOUBT = 0.1
+"""The score of "none of these". It grows with a query's unknown words, and its embedding's distance from all."""
 _DOUBT_PER_UNKNOWN = 0.3
 _MAX_UNKNOWN = 3
+_NEAR = 0.7
+_DOUBT_PER_DISTANCE = 3.0
 _MIN_EVIDENCE = 0.5
 """A text is classified only if its best category scores this many times the doubt."""
 _MIN_SHARE = 0.1
@@ -22,7 +25,15 @@ _MIN_SHARE = 0.1
 
 
 @kernel
-def settle(lexicon: Lexicon, neighbours: Array, unknown: int, row: Row) -> None:
+def query_doubt(unknown: int, neighbours: Array) -> float:
+    distance = _NEAR if len(neighbours) else 0.0
+    for at in range(len(neighbours)):
+        distance = min(distance, _NEAR - neighbours[at].similarity)
+    return DOUBT + _DOUBT_PER_UNKNOWN * min(unknown, _MAX_UNKNOWN) + _DOUBT_PER_DISTANCE * max(distance, 0.0)
+
+
+@kernel
+def settle(lexicon: Lexicon, neighbours: Array, doubt: float, row: Row) -> None:
     """Classify the words that were read into `row`, and clear the working space for the next text."""
     work = lexicon.work[0]
     _match_phrases(lexicon)
@@ -32,7 +43,6 @@ def settle(lexicon: Lexicon, neighbours: Array, unknown: int, row: Row) -> None:
             lexicon.categories[category].score += neighbours[at].score
     _add_context(lexicon)
     _choose(work)
-    doubt = _DOUBT + _DOUBT_PER_UNKNOWN * min(unknown, _MAX_UNKNOWN)
     if work.best_scores[0] >= _MIN_EVIDENCE * doubt:
         _write(lexicon, doubt, row)
     for at in range(work.word_count):

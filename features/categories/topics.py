@@ -49,7 +49,7 @@ def _dot(nodes: Array, weights: Array, ad: Row) -> float:
     for own in range(MAX_EXPANDED):
         node, weight = nodes[own], np.float32(0)
         for other in range(MAX_EXPANDED):
-            weight += ad.weights[other] if ad.nodes[other] == node else np.float32(0)
+            weight += ad.weights[other] * np.float32(ad.nodes[other] == node)
         total += weight * weights[own]
     return min(float(total), 1.0)
 
