@@ -109,12 +109,12 @@ class AdCache:
 
         given = [ad.categories for ad in texts]
         if self._embedder is None:
-            self.topics[first : self.size] = self._classifier.classify_ads(tokens, given)
+            self.topics[first : self.size] = self._classifier.classify_ads(tokens, given, titles=plain[::3])
             return first
         vectors = self._embedder.embed([plain[i] or plain[i + 1] or plain[i + 2] for i in range(0, len(plain), 3)])
         self.vectors = grown(self.vectors if first else vectors[:0], self.size)
         self.vectors[first : self.size] = vectors
-        self.topics[first : self.size] = self._classifier.classify_ads(tokens, given, vectors)
+        self.topics[first : self.size] = self._classifier.classify_ads(tokens, given, vectors, plain[::3])
         return first
 
 

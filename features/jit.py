@@ -1,7 +1,11 @@
 """The one way that this project compiles a loop."""
 
+import re
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
+from zlib import crc32
 
 import numba
 import numpy as np
@@ -11,6 +15,8 @@ Row: TypeAlias = Any
 """One element of a structured array. Kernels read its columns as attributes."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_ROOT = Path(__file__).parents[1]
+_OWN_IMPORT = re.compile(rb"^from ((?:features|stream)[\w.]*) import (\w+(?:, \w+)*)?", re.MULTILINE)
 
 
 def kernel(function: _Function) -> _Function:
@@ -19,13 +25,40 @@ def kernel(function: _Function) -> _Function:
     A kernel writes into arrays that its caller owns: it neither allocates nor returns one. That lets numba leave
     out reference counting, which otherwise costs more than the arithmetic when small functions pass tables around.
     """
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return _compile(function)
 
 
 def summing_kernel(function: _Function) -> _Function:
     """A `kernel` whose floating-point sums may be reordered, so that they vectorise."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"reassoc", "nsz"}}
-    return cast(_Function, numba.njit(**options)(function))  # type: ignore[call-overload]
+    return _compile(function, fastmath={"reassoc", "nsz"})
+
+
+def _compile(function: _Function, **options: Any) -> _Function:
+    # numba notices only changes to a kernel's own file, though it compiles in the kernels and constants of others.
+    # It names cache files after the function, so a digest in the name keeps an upgrade from running old code.
+    function.__qualname__ += "_" + _digest(function.__module__)
+    options |= {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    return cast(_Function, numba.njit(**options)(function))
+
+
+@cache
+def _digest(module: str) -> str:
+    """Of a module's source and that of all the project's modules that it imports."""
+    sources: dict[str, bytes] = {}
+    waiting = [module]
+    while waiting:
+        if (name := waiting.pop()) not in sources:
+            sources[name], imported = _read(name)
+            waiting += imported
+    return f"{crc32(b''.join(sources.values())):08x}"
+
+
+@cache
+def _read(module: str) -> tuple[bytes, list[str]]:
+    path = _ROOT / f"{module.replace('.', '/')}.py"
+    source = path.read_bytes() if path.is_file() else b""
+    found = [(package.decode(), names.decode().split(", ")) for package, names in _OWN_IMPORT.findall(source)]
+    return source, [each for package, names in found for each in (package, *(f"{package}.{name}" for name in names))]
 
 
 @kernel

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
+import msgspec
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from features.jit import Array
 from features.ragged import bounds_of, picked, span_indices, stacked
+from stream.events.quick import Candidate
+from stream.events.scan import keys
 from stream.events.schema import Ad
 
 NO_PRICE, NOT_CLICKED = -1, -2
@@ -21,7 +23,7 @@ REQUEST = np.dtype(
         ("request", "u8"),
         ("placement", "u8"),
         ("user", "u8"),  # the request's hash where there is no user_id
-        ("digest", "u8"),  # of the content, whatever format it came in
+        ("digest", "u8"),  # half of the request's hash, and half of the content's
         ("p_show", "f4"),  # the chance that the planned slate was shown whole
         ("ads", "u2"),
         ("planned", "u2"),
@@ -34,8 +36,11 @@ REQUEST = np.dtype(
 SLOT = np.dtype(
     [
         ("ad", "u8"),
+        ("text", "u8"),  # of the id and the inline fields
         ("score", "f8"),  # NaN where missing
         ("bid", "f8"),
+        ("start", "u4"),  # where it is in its request's `packed_ads`
+        ("stop", "u4"),
         ("planned", "u2"),  # position in the slate before any gate, from 1; 0 for a mere candidate
         ("shown", "u2"),  # position as displayed
     ]
@@ -51,15 +56,17 @@ CLICK = np.dtype(
 )
 OUTCOME = np.dtype([("ts_us", "i8"), ("user", "u8"), ("name", "S64"), ("value", "f8")])
 
+_read_candidate = msgspec.msgpack.Decoder(Candidate).decode
+
 
 def key(text: str) -> int:
-    """The stable hash that stands for an id."""
-    return xxh3_64_intdigest(text.encode())
+    """The stable hash that stands for an id. `scan.keys` is quicker for many."""
+    return int(keys([text])[0])
 
 
 @dataclass(frozen=True, slots=True)
 class Impressions:
-    """A block of impressions. `slots` and `ads` hold the candidates of all requests, end to end, in rank order."""
+    """A block of impressions. `slots` holds the candidates of all requests, end to end, in rank order."""
 
     requests: Array
     """Of `REQUEST`."""
@@ -68,11 +75,11 @@ class Impressions:
     texts: Array
     """Each request's query or page."""
     extras: Array
-    """Each request's `Extras` as MessagePack, or empty."""
+    """Each request's `Extras` as JSON, or empty."""
+    packed_ads: Array
+    """Each request's candidates as MessagePack."""
     slots: Array
     """Of `SLOT`."""
-    ads: Array
-    """Each candidate's id and inline fields as MessagePack. Equal ads have equal bytes, which makes a cache key."""
 
     def __len__(self) -> int:
         return len(self.requests)
@@ -80,6 +87,12 @@ class Impressions:
     def bounds(self) -> Array:
         """Request `i` owns `slots[bounds[i]:bounds[i + 1]]`."""
         return bounds_of(self.requests["ads"])
+
+    def candidates(self, slots: Array) -> list[Candidate]:
+        """The id and inline fields of the ads at the indices `slots`."""
+        packed = self.packed_ads[np.searchsorted(self.bounds(), slots, "right") - 1].tolist()
+        places = zip(packed, self.slots["start"][slots].tolist(), self.slots["stop"][slots].tolist(), strict=True)
+        return [_read_candidate(ads[start:stop]) for ads, start, stop in places]
 
     def slice(self, start: int, stop: int) -> Self:
         """Requests `start` to `stop`, without a copy."""
@@ -109,10 +122,8 @@ class Impressions:
         return cls(*(stacked([getattr(block, column.name) for block in blocks]) for column in fields(cls)))
 
     def _select(self, rows: object, slots: object) -> Self:
-        by_request = (self.requests, self.request_ids, self.placements, self.texts, self.extras)
-        return type(self)(
-            *(picked(array, rows) for array in by_request), picked(self.slots, slots), picked(self.ads, slots)
-        )
+        by_request = (self.requests, self.request_ids, self.placements, self.texts, self.extras, self.packed_ads)
+        return type(self)(*(picked(array, rows) for array in by_request), picked(self.slots, slots))
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from stream.events.blocks import key
+from stream.events.scan import keys
 from stream.events.schema import Ad
 
 MAX_ADS = 1_000_000
@@ -49,7 +49,8 @@ class Catalogue:
         return iter(list(self._edits))
 
     def add(self, ads: Iterable[Ad]) -> None:
-        for ad in ads:
+        ads = list(ads)
+        for ad, cell in zip(ads, (keys([ad["id"] for ad in ads]) % REVISION_CELLS).tolist(), strict=True):
             fields = {} if ad.get("deleted") else {name: value for name in _FIELDS if (value := ad.get(name))}
             if fields and (landing_page := ad.get("landing_page")):
                 fields["landing_page"] = landing_page[:MAX_LANDING_PAGE]
@@ -57,7 +58,7 @@ class Catalogue:
             edits = dict(self._edits.get(ad["id"], ())) | {from_us: msgspec.msgpack.encode(fields)}
             self._edits[ad["id"]] = tuple(sorted(edits.items())[-MAX_EDITS if self._bounded else 0 :])
             self._edits.move_to_end(ad["id"])
-            self.revisions[key(ad["id"]) % REVISION_CELLS] += 1
+            self.revisions[cell] += 1
             if self._bounded and len(self._edits) > MAX_ADS:
                 self._edits.popitem(last=False)
                 self.evicted += 1

@@ -2,167 +2,116 @@
 
 import struct
 from collections.abc import Iterable, Sequence
-from math import isfinite, nan
+from math import nan
 from typing import Any
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from features.jit import Array
-from stream.events.blocks import ARMS, CLICK, NO_ARM, NO_PRICE, OUTCOME, REQUEST, SLOT, Batch, Impressions, key
-from stream.events.schema import Click, Event, Impression, Outcome
+from stream.events import quick, schema
+from stream.events.blocks import ARMS, CLICK, NO_ARM, NO_PRICE, OUTCOME, REQUEST, SLOT, Batch, Impressions
+from stream.events.scan import keys, overlapping_words
+from stream.events.schema import Click, Event, Outcome
+from stream.events.slates import fill
 
-_pack_request = struct.Struct("=qQQQQfHHHB??").pack
-_pack_slot = struct.Struct("=QddHH").pack
+_pack_request = struct.Struct("=q32xfH4xB?x").pack
+"""The columns of `REQUEST` that `fill` does not write: `ts_us`, `p_show`, `ads`, `arm` and `is_page`."""
 _encode = msgspec.msgpack.Encoder().encode
+_encode_extras = msgspec.json.Encoder(order="deterministic", enc_hook=str).encode
+_NO_DECISION = quick.Decision()
 
 
 class Extras(msgspec.Struct, array_like=True):
     """The rarer parts of an impression."""
 
-    context: list[str]
-    """Sorted, as `name=value`."""
+    context: dict[str, Any] | None
     query_categories: dict[str, float] | None
     model_version: str | None
 
 
-read_extras = msgspec.msgpack.Decoder(Extras).decode
+read_extras = msgspec.json.Decoder(Extras).decode
 
 
-def pack(events: Iterable[Event]) -> Batch:
-    """Sort events by kind into blocks. The impressions are taken apart, so they cannot be used again."""
+def pack(events: Iterable[Event | quick.Impression]) -> Batch:
+    """Sort events by kind into blocks."""
     kinds: dict[str, list[Any]] = {"impression": [], "click": [], "outcome": [], "ad": []}
     for event in events:
-        kinds[event["type"]].append(event)
-    return Batch(
-        pack_impressions(kinds["impression"]),
-        _pack_clicks(kinds["click"]),
-        _pack_outcomes(kinds["outcome"]),
-        kinds["ad"],
-    )
+        kinds[event["type"] if isinstance(event, dict) else "impression"].append(event)
+    impressions = pack_impressions(kinds["impression"])
+    return Batch(impressions, _pack_clicks(kinds["click"]), _pack_outcomes(kinds["outcome"]), kinds["ad"])
 
 
-def pack_impressions(events: Sequence[Impression]) -> Impressions:
+def pack_impressions(events: Sequence[schema.Impression | quick.Impression]) -> Impressions:
+    structs = [quick.from_validated(event) if isinstance(event, dict) else event for event in events]
+    if (block := _try_to_pack(structs)) is None:
+        for impression in structs:
+            _tidy(impression)
+        block = _try_to_pack(structs)
+    if block is None:
+        raise RuntimeError("a tidy impression did not pack")
+    return block
+
+
+def _try_to_pack(events: Sequence[quick.Impression]) -> Impressions | None:
     requests: list[bytes] = []
-    slots: list[bytes] = []
-    ads: list[bytes] = []
-    labels: list[str | bytes] = []
+    heads: list[object] = []
+    candidates: list[bytes] = []
+    slots = 0
     for event in events:
-        decision = event.get("decision") or {}
-        planned, shown = _positions(event, decision.get("planned"))
-        own_slots, own_ads = _pack_candidates(event["ads"], planned, shown)
-        query, page = event.get("query"), event.get("page")
-        text, placement, extras = query or page or "", event.get("placement") or "", _pack_extras(event)
-        request, user_id, p_show = key(event["request_id"]), event.get("user_id"), decision.get("p_show")
-        if p_show is None:
-            p_show = float(planned == shown)
-        digest = xxh3_64_intdigest(
-            _encode(
-                (event["request_id"], event["ts"], user_id or "", placement, text, extras, p_show, own_slots, own_ads)
-            )
-        )
-        requests.append(
-            _pack_request(
-                event["ts"],
-                request,
-                key(placement),
-                key(user_id) if user_id else request,
-                digest,
-                p_show,
-                len(own_ads),
-                len(planned),
-                len(shown),
-                ARMS.get(decision.get("arm") or "", NO_ARM),
-                bool(page and not query),
-                bool(user_id),
-            )
-        )
-        labels += (event["request_id"], placement, text, extras)
-        slots.append(own_slots)
-        ads += own_ads
-    objects = np.fromiter(labels, object, len(labels))
-    return Impressions(
-        np.frombuffer(bytearray().join(requests), REQUEST),
-        objects[0::4],
-        objects[1::4],
-        objects[2::4],
-        objects[3::4],
-        np.frombuffer(bytearray().join(slots), SLOT),
-        np.fromiter(ads, object, len(ads)),
-    )
+        decision, text, extras = event.decision or _NO_DECISION, event.query or event.page or "", b""
+        if event.context or event.query_categories or decision.model_version:
+            extras = _encode_extras((event.context or None, event.query_categories or None, decision.model_version))
+        p_show = nan if decision.p_show is None else decision.p_show
+        arm = ARMS.get(decision.arm, NO_ARM) if decision.arm else NO_ARM
+        requests.append(_pack_request(event.ts, p_show, len(event.ads), arm, text and not event.query))
+        heads += (event.request_id, event.user_id, event.placement or "", text, extras, event.shown, decision.planned)
+        candidates.append(_encode(event.ads))
+        slots += len(event.ads)
+
+    labels = np.fromiter(heads[0::7] + heads[2::7] + heads[3::7] + heads[4::7] + candidates, object, 5 * len(events))
+    rows = np.frombuffer(bytearray().join(requests), REQUEST)
+    block = Impressions(rows, *labels.reshape(5, -1), np.empty(slots, SLOT))
+    packed_heads = _encode(heads)
+    words = overlapping_words([*candidates, packed_heads])
+    return block if fill(words, len(words) - 1 - len(packed_heads), rows, block.slots) else None
 
 
-def _positions(event: Impression, planned_ids: list[str] | None) -> tuple[dict[str, int], dict[str, int]]:
-    """Each ad's position in the planned slate and in the one displayed. A displayed ad always counts as planned."""
-    shown_ids = event.get("shown")
-    if shown_ids is None:
-        shown_ids = [ad["id"] for ad in event["ads"]]
-    shown = _numbered(shown_ids)
-    return (_numbered(planned_ids + shown_ids) if planned_ids else shown), shown
-
-
-def _numbered(ids: list[str]) -> dict[str, int]:
-    return {ad_id: position for position, ad_id in enumerate(dict.fromkeys(ids), 1)}
-
-
-def _pack_candidates(
-    candidates: list[Any], planned: dict[str, int], shown: dict[str, int]
-) -> tuple[bytes, list[bytes]]:
-    """A slate's ad that is not among the candidates, such as a house ad, joins them at the end."""
-    unplaced = planned.copy()
-    slots, ads = [], []
-    for ad in candidates:
-        ad_id, score, bid = ad["id"], ad.pop("score", None), ad.pop("bid", None)
-        position = unplaced.pop(ad_id, 0)
-        slots.append(
-            _pack_slot(
-                xxh3_64_intdigest(ad_id.encode()),
-                score if score is not None and isfinite(score) else nan,
-                bid if bid is not None and isfinite(bid) else nan,
-                position,
-                position and shown.get(ad_id, 0),
-            )
-        )
-        if len(ad) > 1 and not all(ad.values()):
-            ad = {name: value for name, value in ad.items() if value}
-        ads.append(_encode(ad))
-    if unplaced:
-        more_slots, more_ads = _pack_candidates([{"id": ad_id} for ad_id in unplaced], unplaced, shown)
-        return b"".join(slots) + more_slots, ads + more_ads
-    return b"".join(slots), ads
-
-
-def _pack_extras(event: Impression) -> bytes:
-    context, categories, decision = event.get("context"), event.get("query_categories"), event.get("decision")
-    if not (context or categories or decision):
-        return b""
-    entries = sorted([f"{name}={value}" for name, value in context.items() if value is not None]) if context else []
-    return _encode((entries, categories or None, decision.get("model_version") if decision else None))
+def _tidy(event: quick.Impression) -> None:
+    """Make every id text. A slate's ad that is no candidate, such as a house ad, joins the candidates at the end."""
+    event.request_id = str(event.request_id)
+    event.user_id = None if event.user_id is None else str(event.user_id)
+    for ad in event.ads:
+        ad.id = str(ad.id)
+        if ad.advertiser_id is not None:
+            ad.advertiser_id = str(ad.advertiser_id)
+    named: list[Any] = []
+    if event.decision and event.decision.planned:
+        named = event.decision.planned = [str(ad_id) for ad_id in event.decision.planned]
+    if event.shown is not None:
+        event.shown = [str(ad_id) for ad_id in event.shown]
+    known = [ad.id for ad in event.ads]
+    if others := dict.fromkeys(named + (event.shown or [])).keys() - known:
+        event.shown = known if event.shown is None else event.shown
+        event.ads += [quick.Candidate(ad_id) for ad_id in sorted(others)]
 
 
 def _pack_clicks(events: Sequence[Click]) -> Array:
-    rows = [
-        (
-            event["ts"],
-            key(event["request_id"]),
-            key(event["ad_id"]),
-            NO_PRICE if (price := event.get("price")) is None else price,
-            event.get("billable") is not False,
-        )
-        for event in events
-    ]
-    return np.array(rows, CLICK)
+    clicks = np.empty(len(events), CLICK)
+    if events:
+        clicks["ts_us"] = [event["ts"] for event in events]
+        clicks["request"] = keys([event["request_id"] for event in events])
+        clicks["ad"] = keys([event["ad_id"] for event in events])
+        clicks["price_nanos"] = [NO_PRICE if (price := event.get("price")) is None else price for event in events]
+        clicks["billable"] = [event.get("billable") is not False for event in events]
+    return clicks
 
 
 def _pack_outcomes(events: Sequence[Outcome]) -> Array:
-    rows = [
-        (
-            event["ts"],
-            key(event["user_id"]),
-            (event.get("name") or "outcome").encode(),
-            1.0 if (value := event.get("value")) is None else value,
-        )
-        for event in events
-    ]
-    return np.array(rows, OUTCOME)
+    outcomes = np.empty(len(events), OUTCOME)
+    if events:
+        outcomes["ts_us"] = [event["ts"] for event in events]
+        outcomes["user"] = keys([event["user_id"] for event in events])
+        outcomes["name"] = [(event.get("name") or "outcome").encode() for event in events]
+        outcomes["value"] = [1.0 if (value := event.get("value")) is None else value for event in events]
+    return outcomes

@@ -29,7 +29,7 @@ def timestamp_us(value: object) -> int:
     True
     """
     if isinstance(value, str):
-        value = _read_time(value.strip())
+        value = _read_time(value)
     if isinstance(value, datetime):
         micros = ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
     elif isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e20:
@@ -44,6 +44,9 @@ def timestamp_us(value: object) -> int:
 
 def _read_time(text: str) -> datetime | int | float | None:
     try:
+        if ":" in text:
+            return datetime.fromisoformat(text.strip())
+        text = text.strip()
         if text.isdigit() and len(text) != 8:  # eight digits are an ISO date
             return int(text)
         return float(text) if "." in text and text.replace(".", "", 1).isdigit() else datetime.fromisoformat(text)

@@ -1,25 +1,25 @@
 """Impressions in, features out: finds each candidate's text, and hands the block to `features`."""
 
-import struct
 from functools import lru_cache
-from itertools import repeat
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from features.ads import AdText
 from features.extractor import CONTEXT_ENTRIES, Extractor, Recipe, Requests
 from features.jit import Array, kernel
-from features.ragged import grown
-from stream.events.blocks import Impressions, key
+from features.ragged import grown, picked
+from stream.events.blocks import Impressions
 from stream.events.catalogue import REVISION_CELLS, Catalogue
 from stream.events.pack import read_extras
+from stream.events.quick import Candidate
+from stream.events.scan import keys
 from stream.events.schema import Ad
 
-_VALIDITY = np.dtype([("from_us", "i8"), ("until_us", "i8"), ("revision", "u4")])
+_VALIDITY = np.dtype([("text", "u8"), ("from_us", "i8"), ("until_us", "i8"), ("revision", "u4")])
 _UNKNOWN = -1
-_pack_context = struct.Struct(f"={CONTEXT_ENTRIES}Q").pack
+_CELLS, _MAX_PROBES = 1 << 20, 32
+_NOTHING_INLINE = Candidate("")
 
 
 class Details(NamedTuple):
@@ -33,20 +33,19 @@ def details(extras: bytes) -> Details:
     if not extras:
         return Details(bytes(8 * CONTEXT_ENTRIES), None, None)
     read = read_extras(extras)
-    keys = [key("context " + entry) for entry in read.context[:CONTEXT_ENTRIES]]
-    return Details(
-        _pack_context(*keys, *repeat(0, CONTEXT_ENTRIES - len(keys))), read.query_categories, read.model_version
-    )
+    entries = sorted(f"context {name}={value}" for name, value in (read.context or {}).items() if value is not None)
+    context = keys(entries[:CONTEXT_ENTRIES]).tobytes().ljust(8 * CONTEXT_ENTRIES, b"\0")
+    return Details(context, read.query_categories, read.model_version)
 
 
-def ad_text(ad: Ad) -> AdText:
+def ad_text(listed: Ad, inline: Candidate = _NOTHING_INLINE) -> AdText:
     return AdText(
-        ad["id"],
-        ad.get("title") or "",
-        ad.get("bid_phrase") or "",
-        ad.get("description") or "",
-        ad.get("landing_page") or "",
-        ad.get("categories"),
+        listed["id"],
+        inline.title or listed.get("title") or "",
+        inline.bid_phrase or listed.get("bid_phrase") or "",
+        inline.description or listed.get("description") or "",
+        listed.get("landing_page") or "",
+        inline.categories or listed.get("categories"),
     )
 
 
@@ -56,67 +55,90 @@ class Featurizer:
     def __init__(self, recipe: Recipe, catalogue: Catalogue) -> None:
         self.extractor = Extractor(recipe)
         self._catalogue = catalogue
-        self._rows: dict[bytes, int] = {}
         self._validity = np.zeros(256, _VALIDITY)
+        self._cells = np.zeros(_CELLS, np.int32)
 
     def prepare(self, block: Impressions) -> Requests:
         """The block as `extractor.extract` takes it. It holds until the next call."""
         if self.extractor.ads.full:
-            self.extractor.ads.clear()
-            self._rows.clear()
-        rows = np.fromiter(map(self._rows.get, block.ads.tolist(), repeat(_UNKNOWN)), np.int64, len(block.ads))
-        if _void_stale(block.requests, block.slots, self._validity, self._catalogue.revisions, rows):
-            self._look_up(block, rows)
+            self._clear()
+        rows = np.empty(len(block.slots), np.int64)
+        if not _find(block.requests, block.slots, self._cells, self._validity, self._catalogue.revisions, rows):
+            self._add_unknown(block, rows)
         each = list(map(details, block.extras.tolist()))
-        contexts = np.frombuffer(bytearray().join([one.context for one in each]), np.uint64)
-        categories = [one.categories for one in each]
+        contexts = np.frombuffer(bytearray().join([one.context for one in each]), np.uint64).reshape(
+            -1, CONTEXT_ENTRIES
+        )
         return Requests(
-            block.requests, block.texts.tolist(), categories, contexts.reshape(-1, CONTEXT_ENTRIES), block.slots, rows
+            block.requests, block.texts.tolist(), [one.categories for one in each], contexts, block.slots, rows
         )
 
-    def _look_up(self, block: Impressions, rows: Array) -> None:
-        """Prepare the ads that have no row. A candidate's own fields win over the catalogue's."""
-        slots = np.flatnonzero(rows == _UNKNOWN)
-        times_us = np.repeat(block.requests["ts_us"], block.requests["ads"])[slots]
-        revisions = self._catalogue.revisions[block.slots["ad"][slots] % REVISION_CELLS]  # read before the text is
-        first = self.extractor.ads.size
-        texts: list[AdText] = []
-        validity: list[tuple[int, int, int]] = []
-        found = []
-        for packed, ts_us, revision in zip(
-            block.ads[slots].tolist(), times_us.tolist(), revisions.tolist(), strict=True
-        ):
-            new = self._rows.get(packed, _UNKNOWN) - first
-            if new < 0 or not validity[new][0] <= ts_us < validity[new][1]:
-                inline = msgspec.msgpack.decode(packed)
-                listing = self._catalogue.at(inline["id"], ts_us)
-                new = len(texts)
-                self._rows[packed] = first + new
-                texts.append(ad_text(listing.fields | inline))
-                validity.append((listing.from_us, listing.until_us, revision))
-            found.append(first + new)
+    def _add_unknown(self, block: Impressions, rows: Array) -> None:
+        """Each round adds one text of each ad. There are more rounds only where an ad was edited during the block."""
+        times_us = np.repeat(block.requests["ts_us"], block.requests["ads"])
+        while len(unknown := np.flatnonzero(rows == _UNKNOWN)):
+            _, firsts, same = np.unique(block.slots["text"][unknown], return_index=True, return_inverse=True)
+            new = unknown[firsts]
+            first_row = self._add(block, new, times_us[new])
+            valid = picked(self._validity, first_row + same)
+            holds = (valid["from_us"] <= times_us[unknown]) & (times_us[unknown] < valid["until_us"])
+            rows[unknown[holds]] = first_row + same[holds]
+
+    def _add(self, block: Impressions, slots: Array, times_us: Array) -> int:
+        """Prepare the ads in these slots. A candidate's own fields win over the catalogue's."""
+        validity = np.empty(len(slots), _VALIDITY)
+        validity["text"] = block.slots["text"][slots]
+        validity["revision"] = self._catalogue.revisions[block.slots["ad"][slots] % REVISION_CELLS]  # before the text
+        candidates = block.candidates(slots)
+        listings = [
+            self._catalogue.at(str(ad.id), ts_us) for ad, ts_us in zip(candidates, times_us.tolist(), strict=True)
+        ]
+        validity["from_us"], validity["until_us"] = zip(*[listing[1:] for listing in listings], strict=True)
         try:
-            self.extractor.ads.add(texts)
+            first = self.extractor.ads.add(
+                [ad_text(listing.fields, ad) for listing, ad in zip(listings, candidates, strict=True)]
+            )
         except BaseException:
-            self.extractor.ads.clear()  # or the next request would find rows that were never filled
-            self._rows.clear()
+            self._clear()  # or a later request could find a row that was never filled
             raise
-        self._validity = grown(self._validity, first + len(texts))
-        self._validity[first : first + len(texts)] = validity
-        rows[slots] = found
+        self._validity = grown(self._validity, first + len(slots))
+        self._validity[first : first + len(slots)] = validity
+        _remember(self._cells, self._validity, first, first + len(slots))
+        return first
+
+    def _clear(self) -> None:
+        self.extractor.ads.clear()
+        self._cells[:] = 0
 
 
 @kernel
-def _void_stale(requests: Array, slots: Array, validity: Array, revisions: Array, rows: Array) -> bool:
-    """Mark the rows whose text is not the ad's at the time of the request. Return whether any row is unknown."""
-    any_unknown, at = False, 0
+def _cell(cells: Array, validity: Array, text: np.uint64) -> int:
+    """The cell that holds this text's row plus 1, or an empty one. A crowded run gives up its last cell."""
+    cell = np.int64(text & np.uint64(_CELLS - 1))
+    for _ in range(_MAX_PROBES):
+        if cells[cell] == 0 or validity[cells[cell] - 1].text == text:
+            break
+        cell = (cell + 1) & (_CELLS - 1)
+    return cell  # type: ignore[return-value]
+
+
+@kernel
+def _remember(cells: Array, validity: Array, start: int, stop: int) -> None:
+    for row in range(start, stop):
+        cells[_cell(cells, validity, validity[row].text)] = row + 1
+
+
+@kernel
+def _find(requests: Array, slots: Array, cells: Array, validity: Array, revisions: Array, rows: Array) -> bool:
+    """Write each slot's row, if it has the ad's text at the time of the request. Return whether all have one."""
+    all_known, at = True, 0
     for index in range(len(requests)):
         for _ in range(requests[index].ads):
-            if rows[at] != _UNKNOWN:
-                valid = validity[rows[at]]
-                unchanged = valid.revision == revisions[slots[at].ad & np.uint64(REVISION_CELLS - 1)]
-                if not (unchanged and valid.from_us <= requests[index].ts_us < valid.until_us):
-                    rows[at] = _UNKNOWN
-            any_unknown |= rows[at] == _UNKNOWN
+            slot = slots[at]
+            row = cells[_cell(cells, validity, slot.text)] - 1
+            valid = validity[max(row, 0)]
+            same = valid.text == slot.text and valid.revision == revisions[slot.ad & np.uint64(REVISION_CELLS - 1)]
+            rows[at] = row if same and valid.from_us <= requests[index].ts_us < valid.until_us else _UNKNOWN
+            all_known &= rows[at] != _UNKNOWN
             at += 1
-    return any_unknown
+    return all_known

@@ -4,7 +4,7 @@ import numpy as np
 
 from features import columns
 from features.jit import Array, Row, kernel
-from stream.events.blocks import key
+from stream.events.scan import keys
 from stream.learning.positions import base_logits
 from stream.learning.state import Linear
 from stream.pipeline.knowledge import Knowledge, Progress
@@ -95,7 +95,7 @@ def _scoring_decider(known: Knowledge, linear: Linear | None, settings: Settings
     decider: Row = deciders[0]
     set_filter(decider, settings.policy)
     names = known.positions.names
-    decider["placements"][1 : len(names)] = [key(name) for name in names[1:]]
+    decider["placements"][1 : len(names)] = keys(names[1:])
     decider["base_logits"][: len(names), 1:] = base_logits(known.positions.ctr())
     decider["model"], decider["phase"] = MODELS.index(settings.learning.model), COLD if linear is None else LEARNING
     if linear is not None:

@@ -153,7 +153,7 @@ def probability(decider: Row, model: int, row: Array, place: int, length: int) -
 
 @kernel
 def merit(decider: Row, p_click: float, row: Array, place: int, length: int) -> float:
-    """What sets are ranked by: click probability over that of average ads in the same positions, or expected revenue."""
+    """What sets are ranked by: click probability over that of average ads in their positions, or expected revenue."""
     if decider.by_revenue:
         log_price = row[_PAST_PRICE] if row[_PAST_PRICE] > 0 else row[_LOG_BID]
         return p_click * (expm1(log_price) if log_price > 0 else 1.0)
