@@ -1,5 +1,6 @@
 """Weighted sums of what each policy would have shown. Their size is constant, and parts add up to the whole."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
 from math import log
@@ -8,11 +9,11 @@ import numpy as np
 
 from features.jit import Array, kernel
 from stream.examples import Examples
+from stream.lift.sequences import USER_BUCKETS
 from stream.policy import curves
 from stream.policy.curves import ADS, CLICKS, EXPECTED, MEASURES, REQUESTS, REVENUE
 from stream.policy.decider import ALWAYS, MAX_PLACEMENTS, MAX_POSITIONS, MODELS, PHASES, POLICIES
 
-USER_BUCKETS = 256
 LOGIT_BINS, MAX_LOGIT = 2000, 10.0
 UNCLICKED, CLICKED, PREDICTED, LOSS = range(4)
 
@@ -20,38 +21,53 @@ _POLICIES, _MODELS = len(POLICIES), len(MODELS)
 _PLACES = MAX_PLACEMENTS + 1
 
 
-def _zeros(*shape: int) -> Array:
-    return field(default_factory=partial(np.zeros, (PHASES, *shape)))
+def _zeros(*shape: int) -> Callable[[], Array]:
+    return partial(np.zeros, (PHASES, *shape))
 
 
 @dataclass(slots=True, eq=False)
 class Tally:
     """Every array is first indexed by phase. Placements are the rows of `Positions`."""
 
-    by_user: Array = _zeros(USER_BUCKETS, _POLICIES, len(MEASURES))
-    by_placement: Array = _zeros(_PLACES, _POLICIES, len(MEASURES))
-    by_position: Array = _zeros(_PLACES, MAX_POSITIONS, _POLICIES)
+    by_user: Array = field(default_factory=_zeros(USER_BUCKETS, _POLICIES, len(MEASURES)))
+    by_placement: Array = field(default_factory=_zeros(_PLACES, _POLICIES, len(MEASURES)))
+    by_position: Array = field(default_factory=_zeros(_PLACES, MAX_POSITIONS, _POLICIES))
     """Ads kept."""
-    position_clicks: Array = _zeros(_PLACES, MAX_POSITIONS)
-    curves: Array = _zeros(*curves.SHAPE)
-    predictions: Array = _zeros(_MODELS, LOGIT_BINS, 4)
+    position_clicks: Array = field(default_factory=_zeros(_PLACES, MAX_POSITIONS))
+    curves: Array = field(default_factory=_zeros(*curves.SHAPE))
+    predictions: Array = field(default_factory=_zeros(_MODELS, LOGIT_BINS, 4))
     """By the predicted log-odds: unclicked and clicked requests, and their sums of probability and log loss."""
-    slates: Array = _zeros(2)
+    slates: Array = field(default_factory=_zeros(2))
     """Unweighted: requests that had a slate, and those of them that had no logged chance of being shown whole."""
+    chances: Array = field(default_factory=_zeros(3))
+    """Of the slates whose fate was left to chance: those shown whole, the others, and the sum of their `p_show`."""
+    squared_weights: Array = field(default_factory=_zeros(_POLICIES))
+    """Ads kept, by the square of their weight."""
 
     def add(self, examples: Examples, places: Array, expected: Array, new_curves: Array) -> None:
         """`places` has each request's placement row, and `expected` the average CTR of each slate ad's position."""
         phase, requests = examples.phase, examples.requests
         sums = (self.by_user[phase], self.by_placement[phase], self.by_position[phase], self.position_clicks[phase])
-        _add_policies(requests, places, examples.ads, examples.verdicts, expected, *sums)
+        _add_policies(requests, places, examples.ads, examples.verdicts, expected, *sums, self.squared_weights[phase])
         _add_predictions(requests, examples.scores, self.predictions[phase])
         self.curves[phase] += new_curves
-        unknowable = (requests["shown"] < requests["planned"]) & ((requests["p_show"] == 0) | (requests["p_show"] == 1))
-        self.slates[phase] += np.count_nonzero(requests["planned"]), np.count_nonzero(unknowable)
+        _add_slates(requests, self.slates[phase], self.chances[phase])
 
     def merge(self, other: "Tally") -> None:
         for part in fields(self):
             getattr(self, part.name)[:] += getattr(other, part.name)
+
+
+def _add_slates(requests: Array, slates: Array, chances: Array) -> None:
+    p_show, withheld = requests["p_show"], requests["shown"] < requests["planned"]
+    drawn = (p_show > 0) & (p_show < 1) & (requests["planned"] > 0)
+    slates += np.count_nonzero(requests["planned"]), np.count_nonzero(withheld & ~drawn)
+    if drawn.any():
+        chances += (
+            np.count_nonzero(drawn & ~withheld),
+            np.count_nonzero(drawn & withheld),
+            p_show[drawn].sum(dtype=float),
+        )
 
 
 @kernel
@@ -65,6 +81,7 @@ def _add_policies(
     by_placement: Array,
     by_position: Array,
     position_clicks: Array,
+    squared_weights: Array,
 ) -> None:
     end = 0
     for index in range(len(requests)):
@@ -83,6 +100,7 @@ def _add_policies(
                         clicks += 1
                         revenue += ads[at].price if ads[at].price > 0 else 0.0
                         position_clicks[place, position] += weight * (policy == ALWAYS)
+            squared_weights[policy] += weight * weight * kept
             for sums in (by_user[bucket, policy], by_placement[place, policy]):
                 sums[REQUESTS] += weight * (kept > 0)
                 sums[ADS] += weight * kept
