@@ -11,6 +11,7 @@ from prometheus_client.utils import floatToGoString
 Source = TypeVar("Source")
 Kind = Literal["counter", "gauge", "histogram"]
 Reader = Callable[[Source], Any]
+Rows = Iterator[tuple[Any, ...]]
 
 
 @dataclass(frozen=True, slots=True)

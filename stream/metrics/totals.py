@@ -6,8 +6,9 @@ from stream.counts import DELAY_BOUNDS_S
 from stream.metrics.metric import Metrics
 from stream.metrics.reading import Reading
 
-USUAL_REASONS = ("invalid_json", "missing_field", "invalid_field")
-"""Reported from zero, so that there is something to plot before the first bad record."""
+UNJOINED = ("click_without_impression", "click_on_unshown_ad", "click_after_window")
+USUAL_REASONS = ("invalid_json", "missing_field", "invalid_field", "unknown_type", "over_limit", *UNJOINED)
+"""Reported from zero: Prometheus sees no growth in the first value of a series."""
 
 TOTALS = Metrics[Reading]()
 TOTALS.gauge(
