@@ -68,6 +68,17 @@ class Counts:
         self.missing_prices += other.missing_prices
         self.click_delays += other.click_delays
 
+    def negated(self) -> "Counts":
+        """What takes these counts back when it is added."""
+        return Counts(
+            {kind: -records for kind, records in self.used.items()},
+            {reason: -records for reason, records in self.rejected.items()},
+            -self.revenue,
+            {reason: -amount for reason, amount in self.rejected_revenue.items()},
+            -self.missing_prices,
+            -self.click_delays,
+        )
+
     def _reject_revenue(self, reason: str, amount: Decimal) -> None:
         self.rejected_revenue[reason] = self.rejected_revenue.get(reason, Decimal(0)) + amount
 

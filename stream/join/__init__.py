@@ -103,13 +103,18 @@ class Join:
             return
         clicks = picked(self._clicks.used, expired)
         self._clicks.keep(~expired)
-        rules.find_late(clicks, self._headers.rows, self._headers.heads, self.window_us, self.retention_us - SKEW_US)
-        prices, billable = clicks["price_nanos"], clicks["billable"]
-        self._counts.reject_clicks("click_not_billable", prices[~billable])
-        for fate, reason in _CLICK_REASONS.items():
-            self._counts.reject_clicks(reason, prices[billable & (clicks["fate"] == fate)])
+        self._counts.add(self._rejections(clicks))
 
     def take_counts(self) -> Counts:
         """What was used and rejected since the last call."""
         counts, self._counts = self._counts, Counts()
+        return counts
+
+    def _rejections(self, clicks: Array) -> Counts:
+        """Count those of some held clicks that have not joined. It changes `clicks`, so they should be a copy."""
+        rules.find_late(clicks, self._headers.rows, self._headers.heads, self.window_us, self.retention_us - SKEW_US)
+        counts, prices, billable = Counts(), clicks["price_nanos"], clicks["billable"]
+        counts.reject_clicks("click_not_billable", prices[~billable])
+        for fate, reason in _CLICK_REASONS.items():
+            counts.reject_clicks(reason, prices[billable & (clicks["fate"] == fate)])
         return counts

@@ -11,7 +11,7 @@ SKEW_US = 60_000_000
 
 HEADER = np.dtype([("ts_us", "i8"), ("request", "u8"), ("digest", "u8"), ("placement", "u4")])
 HELD_HEADER = np.dtype([*HEADER.descr, ("next", "i4"), ("taken", "?")])
-HELD_CLICK = np.dtype([*CLICK.descr, ("next", "i4"), ("fate", "u1")])
+HELD_CLICK = np.dtype([*CLICK.descr, ("next", "i4"), ("fate", "u1"), ("block", "u4")])
 
 FIRST, SAME_AGAIN, DIFFERENT = range(3)
 """What an impression, or a click on a shown ad, can be."""

@@ -33,7 +33,9 @@ class Member(ConsumerRebalanceListener):
     assignment from `reassigned`, between batches.
     """
 
-    def __init__(self, kafka: KafkaSettings, role: str, status: RoleStatus, exits: ExitStack) -> None:
+    def __init__(
+        self, kafka: KafkaSettings, role: str, status: RoleStatus, exits: ExitStack, fetch_bytes: int = 1 << 20
+    ) -> None:
         self._role, self._status = role, status
         self._settled = self._changed = False
         self._bookmarks: dict[TopicPartition, Bookmark | None] = {}
@@ -45,6 +47,7 @@ class Member(ConsumerRebalanceListener):
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(1000, session_ms // 5),
+            max_partition_fetch_bytes=fetch_bytes,
             max_poll_interval_ms=180_000,
         )
         exits.callback(self.consumer.close, autocommit=False, timeout_ms=2000)
@@ -52,6 +55,7 @@ class Member(ConsumerRebalanceListener):
         exits.callback(self.transactions.close)
 
     def subscribe(self, topics: Iterable[str]) -> None:
+        self._settled = False
         self.consumer.subscribe(sorted(topics), listener=self)
 
     def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
@@ -89,6 +93,7 @@ class Member(ConsumerRebalanceListener):
             return None
         self._changed = False
         self._bookmarks = {partition: self._committed(partition) for partition in sorted(self.consumer.assignment())}
+        self._status.lag = 0
         self._status.partitions = len(self._bookmarks)
         self._status.rebalances += 1
         names = [f"{partition.topic}:{partition.partition}" for partition in self._bookmarks]
@@ -114,12 +119,11 @@ class Member(ConsumerRebalanceListener):
             raise KafkaTimeoutError(f"no answer from {partition.topic}, partition {partition.partition}")
         return position
 
-    def lags(self) -> dict[TopicPartition, int]:
-        """How far each partition's committed end is ahead, by asking the brokers."""
+    def ends(self) -> dict[TopicPartition, int]:
+        """Where each partition's committed records end. It asks the brokers, and so proves that they answer."""
         ends = self.consumer.end_offsets(list(self._bookmarks)) if self._bookmarks else {}
-        lags = {partition: max(0, end - self.position(partition)) for partition, end in ends.items()}
-        self._status.lag = sum(lags.values())
-        return lags
+        self._status.lag = sum(max(0, end - self.position(partition)) for partition, end in ends.items())
+        return ends
 
     def commit(self, write: Callable[[], None], bookmarks: Mapping[TopicPartition, Bookmark]) -> None:
         offsets = {partition: OffsetAndMetadata(*bookmark) for partition, bookmark in bookmarks.items()}

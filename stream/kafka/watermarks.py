@@ -1,6 +1,7 @@
 """How far each source partition has got, in event time and in arrival."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,8 @@ class Source:
     """What a re-keyer knows of one of its partitions. The watermark follows the records, even back in time."""
 
     active_at_s: float
-    """When it last had an impression or a click, or was not read to its end."""
+    """When it last had an impression or a click, or was found behind."""
+    end: int = 0
     recent_us: list[int] = field(default_factory=list)
 
     @property
@@ -39,11 +41,24 @@ class Source:
             self.recent_us = (self.recent_us + times_us[-RECENT:])[-RECENT:]
             self.active_at_s = now_s
 
+    def read_to(self, position: int, end: int, now_s: float) -> None:
+        """It is behind if it has not reached the previous end. One that is busy with other events can still be idle."""
+        if position < self.end:
+            self.active_at_s = now_s
+        self.end = end
 
-def latest_plausible_us(times_us: list[int], now_s: float) -> int:
-    """A time beyond this is wild: it is both in the future and far ahead of the records around it."""
-    usual_us = sorted(times_us)[(len(times_us) - 1) // 2] if times_us else 0
-    return max(usual_us + WILD_US, round(now_s * 1e6) + CLOCK_ERROR_US)
+
+def wild_from_us(times_us: list[int], now_s: float) -> int | None:
+    """The first of the wild times, if there are any: in the future, and over a day ahead of most of the others.
+
+    >>> wild_from_us([1, 2, 3, 10**12], now_s=0)
+    1000000000000
+    """
+    future_us = now_s * 1e6 + CLOCK_ERROR_US
+    if max(times_us, default=0) <= future_us:
+        return None
+    later_half = sorted(times_us)[len(times_us) // 2 :]
+    return next((after for before, after in pairwise(later_half) if after > max(before + WILD_US, future_us)), None)
 
 
 def stretches(times_us: Array, gap_us: int, most: int = 8) -> Array:

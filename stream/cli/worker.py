@@ -1,0 +1,37 @@
+"""`swing worker`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from stream.cli.options import with_settings
+
+if TYPE_CHECKING:
+    from stream.settings import Settings
+
+
+@click.command("worker")
+@with_settings(
+    brokers=("kafka.brokers", "Kafka's bootstrap servers, as HOST:PORT."),
+    metrics_port=("kafka.metrics_port", "The port for /metrics and /healthz (9108)."),
+    window=("join.window", "How long after an impression a click still joins it (10m)."),
+)
+def command(settings: "Settings") -> None:
+    """Join, learn and measure from Kafka, until stopped.
+
+    Workers with the same settings share the work and one model. SIGTERM commits and leaves the group.
+    """
+    import signal
+
+    from stream import logs
+    from stream.kafka.monitor import serving
+    from stream.kafka.worker import Worker
+
+    logs.configure()
+    worker = Worker(settings)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: worker.stop())
+    with serving(settings.kafka, worker.metrics.registry, worker.status) as port:
+        logs.info("started", f"Metrics are at http://{settings.kafka.metrics_host}:{port}/metrics", port=port)
+        worker.run()
+    logs.info("stopped", "Stopped")

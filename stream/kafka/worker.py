@@ -1,0 +1,120 @@
+"""A worker: the three roles, each on a thread of its own, and each started afresh from its last commit if it fails."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from threading import Event, Lock, Thread
+from typing import Protocol
+
+from kafka.errors import KafkaError
+
+from stream import logs
+from stream.errors import SwingError
+from stream.kafka import clients, topics
+from stream.kafka.joiner import Joiner
+from stream.kafka.learning import Learning
+from stream.kafka.rekeyer import Rekeyer
+from stream.kafka.status import Status
+from stream.kafka.tenure import Misconfigured
+from stream.metrics.worker import WorkerMetrics
+from stream.settings import Settings
+
+STOP_TIMEOUT_S = 25
+_MAX_BACKOFF_S = 10
+
+
+class Role(Protocol):
+    def step(self) -> None:
+        """Do a little work, or wait a moment for some."""
+
+    def finish(self) -> None:
+        """Commit what is in hand."""
+
+
+class Worker:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.status = settings, Status()
+        self.metrics = WorkerMetrics(self.status)
+        self._stopping, self._asked_to_stop = Event(), False
+        self._throttle, self._topics_lock, self._topics_checked_s = logs.Throttle(), Lock(), -float("inf")
+        self._fatal: Misconfigured | None = None
+
+    def stop(self) -> None:
+        """Safe in a signal handler, as it takes no lock."""
+        self._asked_to_stop = True
+
+    def run(self) -> None:
+        """Work until `stop`, then commit and leave the groups."""
+        roles: dict[str, Callable[[Settings, Status, ExitStack], Role]] = {
+            "rekeyer": Rekeyer,
+            "joiner": Joiner,
+            "learner": partial(Learning, metrics=self.metrics),
+        }
+        threads = [Thread(target=self._keep_up, args=role, name=role[0], daemon=True) for role in roles.items()]
+        for thread in threads:
+            thread.start()
+        while not self._asked_to_stop:
+            time.sleep(0.1)
+        self._stopping.set()
+        deadline_s = time.monotonic() + STOP_TIMEOUT_S
+        for thread in threads:
+            thread.join(max(0, deadline_s - time.monotonic()))
+        if self._fatal:
+            raise self._fatal
+
+    def _keep_up(self, name: str, start: Callable[[Settings, Status, ExitStack], Role]) -> None:
+        status, backoff_s = self.status.roles[name], 0.0
+        while not self._stopping.wait(backoff_s):
+            try:
+                self._check_topics()
+                with ExitStack() as exits:
+                    role = start(self.settings, self.status, exits)
+                    while not self._stopping.is_set():
+                        role.step()
+                    role.finish()
+            except Misconfigured as error:
+                self._fatal = error
+                self.stop()
+                return
+            except Exception as error:
+                backoff_s = min(backoff_s * 2 + 0.1, _MAX_BACKOFF_S) if status.problem else 0.1
+                status.failures += 1
+                status.problem = self._report(name, error)
+            status.partitions = status.lag = 0
+
+    def _check_topics(self) -> None:
+        kafka = self.settings.kafka
+        with self._topics_lock:
+            if time.monotonic() - self._topics_checked_s < _MAX_BACKOFF_S:
+                return
+            found = topics.partition_counts(kafka, kafka.sources)
+            if missing := sorted(kafka.required_sources - found.keys()):
+                raise SwingError(
+                    f"there is no topic {missing[0]!r}, or this user may not see it. "
+                    "Name yours with kafka.impressions and kafka.clicks, or create them with `swing topics`"
+                )
+            topics.create_missing(kafka, topics.own_topics(kafka))
+            _check_own_topics(self.settings)
+            self._topics_checked_s = time.monotonic()
+
+    def _report(self, role: str, error: Exception) -> str:
+        """All roles meet the same trouble at once, so one line a minute stands for it."""
+        expected = isinstance(error, SwingError | KafkaError)
+        problem = str(error) if isinstance(error, SwingError) else clients.describe(error)
+        if self._throttle.allows(type(error).__name__):
+            logs.error("retrying", f"{problem}. Trying again", None if expected else error, role=role)
+        return problem
+
+
+def _check_own_topics(settings: Settings) -> None:
+    own = settings.kafka.own
+    counts = topics.partition_counts(settings.kafka, (topic.name for topic in topics.own_topics(settings.kafka)))
+    impressions, clicks, *single = (
+        own(name)
+        for name in (topics.IMPRESSION_BLOCKS, topics.CLICK_BLOCKS, topics.EXAMPLES, topics.MODELS, topics.STATE)
+    )
+    if counts[impressions] != counts[clicks]:
+        raise Misconfigured(f"{impressions} and {clicks} should have the same number of partitions")
+    if wide := [name for name in single if counts[name] != 1]:
+        raise Misconfigured(f"{wide[0]} should have one partition")
