@@ -1,0 +1,31 @@
+"""`swing serve`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from stream.cli.options import with_settings
+
+if TYPE_CHECKING:
+    from stream.settings import Settings
+
+
+@click.command("serve")
+@with_settings(
+    model=("serve.model", "A model file, read again when it is replaced. Without one, Kafka is followed."),
+    ads=("serve.ads", "Files of ad events, with commas between them, for requests that name ads by id."),
+    brokers=("kafka.brokers", "Kafka's bootstrap servers, as HOST:PORT."),
+    host=("serve.host", "The address to listen on. All but loopback need SWING_SERVE_TOKEN.  [default: 127.0.0.1]"),
+    port=("serve.port", "The port to listen on.  [default: 8080]"),
+)
+def command(settings: "Settings") -> None:
+    """Answer ad servers over HTTP.
+
+    POST an impression to /v1/decide, show the answer's `shown`, and log it and `decision` with the impression.
+    /openapi.json describes the rest.
+    """
+    from stream import logs
+    from stream.serving.server import serve
+
+    logs.configure()
+    serve(settings)

@@ -1,0 +1,1 @@
+"""Live decisions: `Gate` for Python, and the HTTP server around it."""
