@@ -28,7 +28,7 @@ _COHESION = (
 )
 _MATCH = (
     *("cms", "has_cms", "bm25f", "bm25f_norm", "idf_overlap", "typo_overlap", "head_match", "first_match"),
-    *("phrase_match", "semantic", "log_score"),
+    *("phrase_match", "part_overlap", "missing_words", "missing_numbers", "semantic", "log_score"),
 )
 _SLATE_ONLY = ("log_bid", "dynamic", "ad_age", "past_price", "ad_history", "pair_history")
 _REQUEST = (

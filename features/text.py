@@ -20,6 +20,8 @@ MAX_CACHED_WORD_LENGTH = 40
 
 TOKEN = np.dtype([("term", "u4"), ("letters", "u4"), ("bigrams", "u8")])
 """`letters` is the stem's length. `bigrams` has one bit for each pair of adjacent letters, for spotting typos."""
+NUMBER = np.uint64(1 << 63)
+"""This bit of `bigrams` is set in numbers only."""
 _pack_token = struct.Struct("=IIQ").pack
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
@@ -87,7 +89,7 @@ class Tokenizer(dict[str, bytes]):
 
 
 def _bigrams(word: str) -> int:
-    bits = 0
+    bits = int(NUMBER) if word[:1].isdigit() else 0
     for first, second in pairwise([0, *map(ord, word), 0]):
-        bits |= 1 << ((first * 40503 + second) * 2654435761 >> 20 & 63)
+        bits |= 1 << ((first * 40503 + second) * 2654435761 >> 20) % 63
     return bits

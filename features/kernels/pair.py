@@ -5,15 +5,19 @@ from math import log1p, log2, sqrt
 import numpy as np
 
 from features.ads import BID_PHRASE, DESCRIPTION, TITLE, WHOLE
+from features.categories.reading import bit_count
 from features.jit import Array, Row, kernel
 from features.kernels.workspace import Workspace, touch
 from features.statistics.corpus import CLASSES, DESCRIPTION_TERMS, TITLE_TERMS, Corpus, class_share, idf, log_background
 from features.statistics.query_log import QueryLog, chi_squared_of_pair, queries_with, queries_with_both
+from features.text import NUMBER
 
 BM25_K1, BM25_B = 1.2, 0.75
 BM25_FIELD_WEIGHTS = (2.0, 2.0, 1.0)
 TYPO_SIMILARITY = 0.55
 """The Dice coefficient of two words' letter pairs from which one may be a misspelling of the other."""
+PART_SHARE = 0.6
+"""The share of a word's letter pairs from which it may be part of another, as "tub" is of "bathtub"."""
 TYPO_TERMS = 8
 
 
@@ -90,7 +94,7 @@ def compare(work: Workspace, ad: Row, entries: Array) -> None:
     pair.cos_bid_phrase = ratio(bid_phrase, state.norm * ad.norms[BID_PHRASE])
     pair.cos_whole = ratio(title + bid_phrase + description, state.norm * ad.norms[WHOLE])
     pair.trans_prob = ratio(translation, state.keys * text_terms)
-    pair.trans_prop = ratio(_bits(translated), state.keys)
+    pair.trans_prop = ratio(bit_count(translated), state.keys)
 
 
 @kernel
@@ -149,7 +153,7 @@ def match(work: Workspace, totals: Row, ad: Row, entries: Array) -> None:
     pair.head_match = head and not state.is_page
     pair.first_match = first and not state.is_page
     pair.phrase_match = ratio(phrases, state.terms - 1)
-    pair.typo_overlap = 0.0 if state.is_page else _typo_overlap(work.terms[: min(state.terms, TYPO_TERMS)], entries)
+    _match_loosely(pair, work.terms[: 0 if state.is_page else min(state.terms, TYPO_TERMS)], entries)
 
 
 @kernel
@@ -163,28 +167,26 @@ def _saturated_frequency(totals: Row, ad: Row, entry: Row) -> float:
 
 
 @kernel
-def _typo_overlap(terms: Array, entries: Array) -> float:
-    """The mean likeness of each query term to its likest term in the ad."""
-    total = 0.0
+def _match_loosely(pair: Row, terms: Array, entries: Array) -> None:
+    """How near each query term comes to a term of the ad: as a misspelling, and as its part or its whole."""
+    alike = contained = 0.0
+    missing_words = missing_numbers = 0
     for index in range(len(terms)):
-        term, best = terms[index], 0.0
+        term, likeness, share = terms[index], 0.0, 0.0
+        is_number = term.bigrams & NUMBER != 0  # 1000 is no misspelling of 100
+        spelling = np.uint64(0) if is_number else term.bigrams
         for at in range(len(entries)):
             entry = entries[at]
             if entry.term == term.term:
-                best = 1.0
+                likeness = share = 1.0
                 break
-            common = _bits(term.bigrams & entry.bigrams)
+            common = bit_count(spelling & entry.bigrams)
             if common >= 3:
-                best = max(best, 2 * common / (_bits(term.bigrams) + _bits(entry.bigrams)))
-        total += best if best >= TYPO_SIMILARITY else 0.0
-    return ratio(total, len(terms))
-
-
-@kernel
-def _bits(value: np.uint64) -> int:
-    """How many bits are set. The compiler knows this loop, and makes it one instruction."""
-    count = 0
-    while value:
-        value &= value - np.uint64(1)
-        count += 1
-    return count
+                own, other = bit_count(spelling), bit_count(entry.bigrams)
+                likeness, share = max(likeness, 2 * common / (own + other)), max(share, common / min(own, other))
+        alike += likeness if likeness >= TYPO_SIMILARITY else 0.0
+        contained += share
+        missing_words += share < PART_SHARE and not is_number
+        missing_numbers += share < PART_SHARE and is_number
+    pair.typo_overlap, pair.part_overlap = ratio(alike, len(terms)), ratio(contained, len(terms))
+    pair.missing_words, pair.missing_numbers = missing_words, missing_numbers

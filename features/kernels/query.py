@@ -9,6 +9,7 @@ from features.kernels.workspace import KEY_TERMS, MAX_QUERY_TERMS, Workspace, to
 from features.statistics.corpus import TERM_CELLS, Corpus, idf
 from features.statistics.query_log import QueryLog, queries_with
 from features.statistics.translation import TARGETS, UNSEEN_PROBABILITY, row_of
+from features.text import NUMBER
 
 LOGGED_TERMS = 8
 """How many of a query's key terms go into the statistics."""
@@ -31,7 +32,7 @@ def load_query(work: Workspace, corpus: Corpus, query_log: QueryLog, tokens: Arr
             term.idf, term.queries = idf(corpus, token.term), queries_with(query_log, token.term)
             _rank_key(state, work.terms, work.keys)
         work.locals[index].query_weight += term.idf
-        if token.letters > 2 or at == 0:  # the head word is the last that is not a size or a unit
+        if at == 0 or (token.letters > 2 and not token.bigrams & NUMBER):  # the last word that is no size or unit
             state.head = index
 
     squares = idf_sum = unknown = popularity = 0.0
