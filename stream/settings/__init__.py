@@ -78,14 +78,12 @@ def _from_environment(environ: Mapping[str, str], known: list[str]) -> dict[str,
     names = {variable_name(name): name for name in known}
     entries: dict[str, tuple[object, str]] = {}
     for variable, value in environ.items():
-        if variable in names and value:
-            entries[names[variable]] = (value, variable)
-        elif (
-            variable.startswith("SWING_")
-            and variable not in (*names, CONFIG_VARIABLE)
-            and not _from_kubernetes(variable, value)
-        ):
+        if not variable.startswith("SWING_") or variable == CONFIG_VARIABLE or _from_kubernetes(variable, value):
+            continue
+        if variable not in names:
             raise SwingError(f"{variable} is not a setting.{did_you_mean(variable, names)}")
+        if value:
+            entries[names[variable]] = (value, variable)
     return entries
 
 

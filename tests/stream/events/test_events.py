@@ -1,0 +1,162 @@
+import json
+import random
+
+import numpy as np
+import pytest
+
+from stream import codec
+from stream.errors import BadRecord, SwingError
+from stream.events.blocks import Impressions, key
+from stream.events.catalogue import Catalogue
+from stream.events.pack import pack_impressions
+from stream.events.parse import parse_json
+from stream.events.quick import convert_impression, read_impression
+from stream.events.schema import timestamp_us
+from tests.stages import batch_of, impression
+
+FULL = impression(
+    query="ski",
+    page="text",
+    user_id="u",
+    placement="top",
+    context={"device": "phone"},
+    query_categories={"A > B": 0.5},
+    shown=["b"],
+    decision={"arm": "holdout", "p_show": 0.1, "planned": ["a", "b"], "model_version": "1:x", "swing": True},
+    ads=[
+        {
+            "id": "a",
+            "score": 1.5,
+            "bid": 2,
+            "title": "t" * 40,
+            "description": "d" * 300,
+            "bid_phrase": "p",
+            "source": "s",
+        },
+        {"id": "b", "categories": {"A": 1}, "advertiser_id": "x"},
+    ],
+)
+ODD_VALUES = [
+    None,
+    "",
+    " ",
+    7,
+    -1,
+    7.0,
+    2.5,
+    10**30,
+    True,
+    "7",
+    "x" * 600,
+    "é\0",
+    [],
+    ["a", 7],
+    {},
+    {"A": 2},
+    {"k": [1]},
+]
+
+
+@pytest.mark.parametrize(
+    "ts",
+    [
+        "2026-12-01T10:00:00.120Z", "2026-12-01 10:00:00.12", "2026-12-01T11:00:00.120+01:00", "1796119200120",
+        1796119200.12, 1796119200120, 1796119200120000, 1796119200120000000,
+    ],
+)  # fmt: skip
+def test_every_spelling_of_a_time(ts):
+    assert timestamp_us(ts) == 1796119200120000
+
+
+@pytest.mark.parametrize(
+    ("record", "reason", "words"),
+    [
+        ("{", "invalid_json", "EOF"),
+        ('{"type": "view"}', "unknown_type", "'view'"),
+        ('{"type": "click", "request_id": 1, "ts": 1}', "missing_field", "ad_id"),
+        ('{"request_id": 1.2e18, "ts": 1, "ads": []}', "invalid_field", "request_id"),
+        ('{"request_id": 1, "ts": "soon", "ads": []}', "invalid_field", "'soon'"),
+        ('{"request_id": 1, "ts": 1, "ads": [{"id": 1}, {"id": 2, "bid": "high"}]}', "invalid_field", "ads[1].bid"),
+        ('{"request_id": 1, "ad_id": 1, "ts": 1, "price": -1}', "invalid_field", "price"),
+        (json.dumps(impression(ads=range(1001))), "over_limit", "1000"),
+    ],
+)
+def test_a_bad_record_has_a_reason_and_names_its_field(record, reason, words):
+    with pytest.raises(BadRecord) as caught:
+        parse_json(record)
+    assert caught.value.reason == reason
+    assert words in str(caught.value)
+
+
+def test_the_quick_reader_accepts_only_what_the_schema_does_and_packs_it_the_same():
+    rng, accepted = random.Random(0), 0
+    for _ in range(3000):
+        record = json.loads(json.dumps(FULL))
+        for _ in range(rng.randint(0, 2)):
+            parts = [record, record.get("decision"), *(record["ads"] if isinstance(record.get("ads"), list) else ())]
+            part = rng.choice([each for each in parts if each and isinstance(each, dict)])
+            name = rng.choice(list(part))
+            part[name] = json.loads(json.dumps(rng.choice(ODD_VALUES)))
+            if rng.random() < 0.2:
+                del part[name]
+        line = json.dumps(record).encode()
+        for struct in filter(None, (read_impression(line), convert_impression(record))):
+            accepted += 1
+            quick, validated = pack_impressions([struct]), pack_impressions([parse_json(line)])
+            assert quick.requests.tobytes() == validated.requests.tobytes()
+            assert (
+                quick.slots[["ad", "text", "planned", "shown"]].tolist()
+                == validated.slots[["ad", "text", "planned", "shown"]].tolist()
+            )
+    assert accepted > 2000
+
+
+def test_positions_in_the_planned_and_the_displayed_slate():
+    block = batch_of(
+        [
+            impression(ads="abca"),
+            impression(ads="abc", shown=["c", "a", "c"]),
+            impression(ads="abc", shown=["a"], decision={"planned": ["b", "a"], "p_show": 0.25}),
+            impression(ads="a", shown=[], decision={"planned": ["a"]}),
+        ]
+    ).impressions
+    assert block.slots["planned"].tolist() == [1, 2, 3, 0, 2, 0, 1, 2, 1, 0, 1]
+    assert block.slots["shown"].tolist() == [1, 2, 3, 0, 2, 0, 1, 1, 0, 0, 0]
+    assert block.requests[["planned", "shown", "p_show"]].tolist() == [(3, 3, 1), (2, 2, 1), (2, 1, 0.25), (1, 0, 0)]
+
+
+def test_ids_of_every_length_have_distinct_hashes_that_never_change():
+    ids = [letter * length for length in range(1, 300) for letter in "a\0"]
+    assert batch_of([impression(ads=ids)]).impressions.slots["ad"].tolist() == list(map(key, ids))
+    assert len(set(map(key, ids))) == len(ids)
+    assert key("a1") == 14489979116008402625  # stored statistics and every user's arm depend on it
+
+
+def test_a_block_survives_reordering_and_storage():
+    block = batch_of([impression("x", ads=[]), FULL, impression("z", ads="pqr")]).impressions
+    moved = codec.loads(
+        codec.dumps(Impressions.concatenate([block.slice(2, 3), block.take(np.array([1, 0]))])), Impressions
+    )
+    assert moved.request_ids.tolist() == ["z", "r", "x"]
+    assert [(ad.id, ad.source) for ad in moved.candidates(np.array([2, 3]))] == [("r", None), ("a", "s")]
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"\x80\x04pickle", "not written by swing"),
+        (b"SWNG\x63", "upgrade swing"),
+        (codec.dumps([1] * 99)[:-3], "damaged"),
+    ],
+)
+def test_stored_data_that_cannot_be_read_says_why(data, words):
+    with pytest.raises(SwingError, match=words):
+        codec.loads(data, Impressions)
+
+
+def test_the_catalogue_gives_an_ad_as_it_was():
+    catalogue = Catalogue()
+    catalogue.add(
+        [{"id": "a", "title": "new", "ts": 10}, {"id": "a", "title": "old"}, {"id": "a", "deleted": True, "ts": 20}]
+    )
+    assert [catalogue.at("a", ts).fields.get("title") for ts in (9, 10, 19, 20)] == ["old", "new", "new", None]
