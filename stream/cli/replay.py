@@ -1,62 +1,155 @@
 """`swing replay`."""
 
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from stream.cli.options import OUTPUT_FILE, with_settings
+from stream.cli.options import INPUT_FILE, OUTPUT_FILE, with_settings
 
 if TYPE_CHECKING:
+    from stream.replay.job import Job, Opener
+    from stream.report.summary import Summary
     from stream.settings import Settings
+
+_STDOUT = Path("-")
+_STREAMS = ("json", "html", "decisions", "rejects")
+_CONFLICTS = (
+    *(("model", other) for other in ("compare", "save", "resume", "save_model")),
+    *(("compare", other) for other in ("save", "resume")),
+)
+
+
+def _time_us(value: str) -> int:
+    from stream.events.schema import timestamp_us
+
+    return timestamp_us(value)
+
+
+def _share(value: str) -> float:
+    try:
+        share = float(value[:-1]) / 100 if value.endswith("%") else float(value)
+    except ValueError:
+        share = 0.0
+    if not 0 < share <= 1:
+        raise ValueError("should be above 0 and at most 1, such as 0.1 or 10%")
+    return share
 
 
 @click.command("replay")
-@click.argument("files", nargs=-1, required=True)
+@click.argument("files", nargs=-1)
 @click.option("--json", type=OUTPUT_FILE, help="Write every figure here; - is standard output.")
+@click.option("--html", type=OUTPUT_FILE, help="Write the report here, as one page that opens offline.")
 @click.option("--decisions", type=OUTPUT_FILE, help="Write each request's decision here, as JSON Lines.")
 @click.option("--rejects", type=OUTPUT_FILE, help="Write every malformed record here, as JSON Lines.")
+@click.option("--details", is_flag=True, help="Add the page's CMS analysis, losses and learning curve to the JSON.")
+@click.option("--since", type=_time_us, metavar="TIME", help="Replay impressions from this time (ISO 8601 or epoch).")
+@click.option("--until", type=_time_us, metavar="TIME", help="Replay impressions before this time.")
+@click.option("--sample", type=_share, metavar="SHARE", help="Replay this share of users, by a stable hash.")
+@click.option("--compare", multiple=True, metavar="SECTION.NAME=VALUE,...", help="Try these settings too. Repeatable.")
+@click.option("--classifier", multiple=True, metavar="NAME", help="Score this river classifier too. Repeatable.")
+@click.option("--model", type=INPUT_FILE, help="Score every request with this saved model.")
+@click.option("--save-model", type=OUTPUT_FILE, help="Save the model here, for `swing serve` or --start-from.")
+@click.option("--save", type=OUTPUT_FILE, help="Save the backtest here, for --resume.")
+@click.option("--resume", type=INPUT_FILE, help="Go on from a saved backtest with the next part of its log.")
+@click.option("--kafka", is_flag=True, help="Read the configured topics in place of FILES.")
 @with_settings(
-    coverage=("policy.coverage", "Objective: the share of requests that get an ad."),
     keep_revenue=("policy.keep_revenue", "Objective: the share of revenue to keep (0.97)."),
+    coverage=("policy.coverage", "Objective: the share of requests that get an ad."),
+    min_value=("policy.min_value", "Objective: the cost of one showing."),
+    cms_cutoff=("policy.cms_cutoff", "Drop ads with a lower CMS (auto)."),
+    window=("join.window", "How long after an impression a click joins it (10m)."),
+    taxonomy=("features.taxonomy", "A taxonomy file, in place of the starter."),
+    encoding=("input.encoding", "The encoding of text files (utf-8)."),
+    start_from=("learning.start_from", "A saved model to go on learning from."),
+    brokers=("kafka.brokers", "With --kafka, the bootstrap servers, as HOST:PORT."),
 )
-def command(
-    files: tuple[str, ...], settings: "Settings", json: Path | None, decisions: Path | None, rejects: Path | None
-) -> None:
-    """Backtest: what withholding ads would have done to CTR and revenue."""
-    import sys
-    from contextlib import ExitStack
+def command(files: tuple[str, ...], settings: "Settings", **options: Any) -> None:
+    """Backtest: what withholding ads would have done to CTR and revenue.
 
-    from stream.errors import SwingError
-    from stream.events.catalogue import Catalogue
-    from stream.files import refuse_overwriting, whole_file
-    from stream.inputs.log import open_log
-    from stream.inputs.sources import find_files
-    from stream.replay.backtest import Backtest, run
-    from stream.replay.decisions import DecisionWriter
-    from stream.replay.set_aside import SetAside
-    from stream.report.console import show
+    FILES are logs of impressions, clicks and ads, in any order: files, folders, patterns, or - for standard input.
+    """
     from stream.report.progress import Progress
-    from stream.report.summary import summarize
-    from stream.report.words import listed
 
-    refuse_overwriting(find_files(files), [json, decisions, rejects])
-    with ExitStack() as stack, Progress() as progress:
-        catalogue = Catalogue(bounded=False)
-        backtest = Backtest(settings, catalogue)
-        set_aside = SetAside(progress.say, stack.enter_context(whole_file(rejects)) if rejects else None)
-        progress.stage("Reading")
-        log = stack.enter_context(open_log(files, settings, on_reject=set_aside, on_progress=progress.reach))
-        if not log.requests:
-            raise SwingError(f"no impression could be used: {listed(log.rejected) or 'the log has none'}")
-        if decisions:
-            backtest.observers.append(DecisionWriter(stack.enter_context(whole_file(decisions))))
-        progress.stage("Learning", log.requests)
-        run(log, settings, catalogue, [backtest], progress.advance)
-    summary = summarize(backtest.learner.ledger)
-    if json == Path("-"):
-        sys.stdout.write(summary.json().decode())
-    elif json:
-        with whole_file(json) as file:
+    _refuse_contradictions(files, options)
+    with Progress() as progress:
+        from stream.replay.job import replay
+
+        job = _job(settings, options)
+        _protect_inputs(files, job, options)
+        summary = replay(job, _opener(files, job), progress)
+    deliver(summary, settings, options["json"], options["html"], stderr=_STDOUT in map(options.get, _STREAMS))
+
+
+def deliver(
+    summary: "Summary",
+    settings: "Settings",
+    json: Path | None,
+    html: Path | None,
+    stderr: bool,
+    simulated: bool = False,
+) -> None:
+    from stream.report.console import show
+    from stream.simulate.output import opened
+
+    if json:
+        with opened(json) as file:
             file.write(summary.json())
-    show(summary, stderr=json == Path("-"))
+    if html:
+        from stream.report.page import render
+
+        with opened(html) as file:
+            file.write(render(summary, settings, simulated).encode())
+    show(summary, html if html != _STDOUT else None, simulated, stderr)
+
+
+def _refuse_contradictions(files: tuple[str, ...], options: dict[str, Any]) -> None:
+    if bool(files) == options["kafka"]:
+        raise click.UsageError("Give either FILES or --kafka.")
+    for name, other in _CONFLICTS:
+        if options[name] and options[other]:
+            raise click.UsageError(f"--{name} cannot be used with --{other.replace('_', '-')}.")
+    if options["until"] is not None and (options["since"] or 0) >= options["until"]:
+        raise click.UsageError("--since should be before --until, which is not included.")
+    if [options[name] for name in _STREAMS].count(_STDOUT) > 1 or _STDOUT in (options["save"], options["save_model"]):
+        raise click.UsageError("Standard output can take one of --json, --html, --decisions and --rejects.")
+
+
+def _job(settings: "Settings", options: dict[str, Any]) -> "Job":
+    from stream.replay.job import Job
+    from stream.replay.selection import Selection
+    from stream.replay.variants import MAX_VARIANTS, variant_of
+
+    if len(options["compare"]) > MAX_VARIANTS:
+        raise click.UsageError(f"--compare can be given at most {MAX_VARIANTS} times.")
+    chosen = {"since_us": options["since"], "until_us": options["until"], "sample": options["sample"]}
+    return Job(
+        settings=settings,
+        selection=Selection(**{name: value for name, value in chosen.items() if value is not None}),
+        variants={changes: variant_of(settings, changes) for changes in options["compare"]},
+        classifiers=options["classifier"],
+        detailed=bool(options["details"] or options["html"]),
+        **{name: options[name] for name in ("model", "resume", "decisions", "rejects", "save", "save_model")},
+    )
+
+
+def _protect_inputs(files: tuple[str, ...], job: "Job", options: dict[str, Any]) -> None:
+    from stream.files import refuse_overwriting
+    from stream.inputs.sources import find_files
+    from stream.settings import CONFIG_VARIABLE
+
+    config = click.get_current_context().params.get("config") or os.environ.get(CONFIG_VARIABLE)
+    inputs = [*find_files(files), job.model, job.resume, Path(config) if config else None]
+    for settings in (job.settings, *job.variants.values()):
+        inputs += [settings.features.taxonomy, settings.learning.start_from]
+    outputs = [options[name] for name in (*_STREAMS, "save", "save_model")]
+    refuse_overwriting(inputs, [path for path in outputs if path != _STDOUT])
+
+
+def _opener(files: tuple[str, ...], job: "Job") -> "Opener":
+    from functools import partial
+
+    from stream.inputs.log import open_log
+
+    return partial(open_log, files, job.settings)

@@ -1,33 +1,81 @@
 """The result for a terminal of 80 columns."""
 
+from pathlib import Path
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from stream.report.findings import Part
 from stream.report.summary import Summary
-from stream.report.words import change, counted, listed, money, percent
+from stream.report.words import between, change, counted, listed, money, number, percent, printable
+
+_COLOURS = {"gain": "bold green", "no_clicks": "bold red"}
+_HEADINGS = ("coverage", "CTR", "CTR\nlift", "adjusted\nlift", "clicks\nkept", "revenue\nkept")
 
 
-def show(summary: Summary, stderr: bool = False) -> None:
+def show(summary: Summary, page: Path | None, simulated: bool, stderr: bool) -> None:
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-    console.print(
-        f"{counted(summary.requests, 'request')}, {counted(summary.clicks, 'click')}, revenue {money(summary.revenue)}"
+    console.width = min(console.width, 100)
+    console.print()
+    console.print(("Simulated traffic: " if simulated else "") + _totals(summary), style="bold")
+    if left_out := {reason: count for reason, count in summary.rejected.items() if reason not in summary.faults}:
+        console.print(f"Left out: {listed(left_out)}")
+    if summary.faults:
+        console.print(f"Rejected: {listed(summary.faults)}")
+    for title, table in _tables(summary):
+        console.print(f"\n{title}")
+        console.print(table)
+    answer = summary.answer
+    loud = "WARNING: " if answer.verdict == "no_clicks" else ""
+    console.print(f"\n{loud}{answer.headline}", style=_COLOURS.get(answer.verdict, "bold yellow"))
+    console.print(" ".join(answer.sentences))
+    for warning in summary.warnings:
+        console.print(f"Note: {warning}", style="yellow")
+    if page:
+        console.print(f"\nReport: {printable(str(page))}", soft_wrap=True)
+
+
+def _totals(summary: Summary) -> str:
+    return (
+        f"{counted(summary.records, 'record')}, {counted(summary.requests, 'request')}, "
+        f"{counted(summary.clicks, 'click')}, revenue {money(summary.revenue)}"
     )
-    if summary.rejected:
-        console.print(f"Not used: {listed(summary.rejected)}")
-    if not summary.clicks:
-        console.print("WARNING: no click joined an impression, so nothing was learned.", style="bold red")
-    table = Table(
-        "policy", "coverage", "CTR", "CTR lift", "adjusted", "clicks kept", "revenue kept", box=box.SIMPLE_HEAD
-    )
-    for name, each in (summary.after_warm_up.policies if summary.after_warm_up.requests else summary.policies).items():
-        table.add_row(
-            name,
-            percent(each.coverage),
-            percent(each.ctr, 2),
-            change(each.ctr_lift),
-            change(each.adjusted_ctr_lift),
-            percent(each.clicks_kept),
-            percent(each.revenue_kept),
-        )
-    console.print(table)
+
+
+def _tables(summary: Summary) -> list[tuple[str, Table]]:
+    warm, aim = summary.after_warm_up, f"{summary.setup.objective} = {summary.setup.target:g}"
+    policies = _table("policy", *_HEADINGS)
+    for name, each in (warm.policies if warm.requests else summary.policies).items():
+        lifts = change(each.ctr_lift), change(each.adjusted_ctr_lift)
+        kept = percent(each.clicks_kept), percent(each.revenue_kept)
+        style = "bold" if name == "gate" else ""
+        policies.add_row(name, percent(each.coverage), percent(each.ctr, 2), *lifts, *kept, style=style)
+    scope = f"{counted(warm.requests, 'ad set')} after warm-up" if warm.requests else "the whole log, all warm-up"
+    tables = [(f"Shadow estimates at {aim}, on {scope}:", policies)]
+    if summary.compared:
+        compared = _table("gate with", "coverage", "adjusted\nlift", "95%\ninterval", "clicks\nkept", "revenue\nkept")
+        _add_gate(compared, "these settings", warm)
+        for name, findings in summary.compared.items():
+            _add_gate(compared, printable(name), findings.after_warm_up)
+        tables.append(("Settings side by side, each after its own warm-up:", compared))
+    if judged := {name: each for name, each in summary.models.items() if each.requests}:
+        models = _table("model", "AUC", "normalized entropy", "calibration")
+        for name, model in judged.items():
+            models.add_row(printable(name), *map(number, (model.auc, model.normalized_entropy, model.calibration)))
+        tables.append(("Click models, each request scored before it was learned:", models))
+    return tables
+
+
+def _add_gate(table: Table, name: str, part: Part) -> None:
+    gate, interval = part.policies["gate"], between(part.intervals["gate"].adjusted_ctr_lift, change)
+    kept = percent(gate.clicks_kept), percent(gate.revenue_kept)
+    table.add_row(name, percent(gate.coverage), change(gate.adjusted_ctr_lift), interval, *kept)
+
+
+def _table(first: str, *headings: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, pad_edge=False)
+    table.add_column(first, overflow="fold")
+    for heading in headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table

@@ -1,24 +1,39 @@
-"""A backtest's figures. This is the shape of `swing replay --json`."""
+"""Everything that a replay found. This is the shape of `swing replay --json`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from typing import Any
 
 import msgspec
 
-from stream.lift.figures import AFTER_WARM_UP, WITH_A_MODEL, ModelFigures, PolicyFigures, model_figures, policy_figures
-from stream.lift.ledger import Ledger
+from stream.counts import DELAY_BOUNDS_S
+from stream.inputs.rejects import HARMLESS
+from stream.lift.figures import AFTER_WARM_UP, WHOLE_LOG, ModelFigures, PolicyFigures
+from stream.lift.live import LiveFigures, live_figures
+from stream.lift.planning import DaysNeeded
+from stream.lift.shadow import PolicyIntervals
+from stream.lift.support import Support
+from stream.replay.backtest import Backtest
+from stream.replay.period import Period
+from stream.replay.selection import AS_ASKED
+from stream.report.answer import Answer, answer_of, live_sentences, warnings_of
+from stream.report.details import DetailFigures
+from stream.report.findings import Curves, Findings, Part, Placement, Setup, curves_of, findings_of, placements_of
+from stream.version import Model
 
-SHADOW = "shadow_estimate"
-
-
-@dataclass(frozen=True, slots=True)
-class AfterWarmUp:
-    requests: int
-    policies: dict[str, PolicyFigures]
+NO_FAULT = (*AS_ASKED, *HARMLESS)
+KINDS = {
+    **dict.fromkeys(("policies", "after_warm_up", "placements", "curves", "compared"), "shadow_estimate"),
+    "live": "live",
+}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
 class Summary:
+    answer: Answer
+    warnings: list[str]
     records: int
     requests: int
     clicks: int
@@ -27,32 +42,104 @@ class Summary:
     used: dict[str, int]
     rejected: dict[str, int]
     rejected_revenue: dict[str, Decimal]
+    click_delays_s: dict[str, int]
+    """Joined clicks by the first bound that their delay does not exceed."""
+    first_request: datetime
+    last_request: datetime
+    sample: float
+    setup: Setup
     kinds: dict[str, str]
     models: dict[str, ModelFigures]
     policies: dict[str, PolicyFigures]
-    after_warm_up: AfterWarmUp
+    intervals: dict[str, PolicyIntervals]
+    support: Support
+    after_warm_up: Part
+    days_needed: DaysNeeded
+    live: list[LiveFigures]
+    """One for each objective and holdout share that was live, oldest first."""
+    compared: dict[str, Findings]
+    placements: dict[str, Placement]
+    """After warm-up, if the log got that far."""
+    curves: Curves
+    details: DetailFigures | None
+
+    @property
+    def faults(self) -> dict[str, int]:
+        return _faults(self.rejected)
 
     def json(self) -> bytes:
-        return msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(self)) + b"\n"
+        return msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(_plain(self))) + b"\n"
 
 
-def summarize(ledger: Ledger) -> Summary:
-    counts, tally = ledger.counts, ledger.tally
+def last_model(backtest: Backtest) -> Model:
+    return (backtest.versions.pinned or backtest.learner.latest).model
+
+
+def summarize(
+    backtest: Backtest,
+    period: Period,
+    sample: float,
+    variants: dict[str, Backtest],
+    classifiers: dict[str, ModelFigures],
+    details: DetailFigures | None,
+) -> Summary:
+    learner, span_us = backtest.learner, round(period.span_us * sample)
+    counts, comparisons = learner.ledger.counts, learner.ledger.comparisons
+    findings = findings_of(learner, last_model(backtest), span_us)
+    answer = answer_of(findings, counts)
+    if comparisons.current:
+        answer.sentences.extend(live_sentences(live_figures(comparisons.current)))
+    rejected = {reason: records for reason, records in sorted(counts.rejected.items()) if records}
     return Summary(
+        answer=answer,
+        warnings=warnings_of(findings, counts, _faults(rejected)),
         records=counts.records,
         requests=counts.requests,
         clicks=counts.clicks,
-        revenue=_plain(counts.revenue),
+        revenue=_trimmed(counts.revenue),
         missing_prices=counts.missing_prices,
-        used=dict(sorted(counts.used.items())),
-        rejected=dict(sorted(counts.rejected.items())),
-        rejected_revenue={reason: _plain(amount) for reason, amount in sorted(counts.rejected_revenue.items())},
-        kinds={"policies": SHADOW, "after_warm_up": SHADOW},
-        models=model_figures(tally.predictions[WITH_A_MODEL].sum(axis=0)),
-        policies=policy_figures(tally),
-        after_warm_up=AfterWarmUp(int(tally.slates[AFTER_WARM_UP, 0].sum()), policy_figures(tally, AFTER_WARM_UP)),
+        used={kind: records for kind, records in sorted(counts.used.items()) if records},
+        rejected=rejected,
+        rejected_revenue={
+            reason: _trimmed(amount) for reason in rejected if (amount := counts.rejected_revenue.get(reason))
+        },
+        click_delays_s=dict(zip([*map(str, DELAY_BOUNDS_S), "more"], counts.click_delays.tolist(), strict=True)),
+        first_request=_EPOCH + timedelta(microseconds=period.first_us),
+        last_request=_EPOCH + timedelta(microseconds=period.last_us),
+        sample=sample,
+        setup=findings.setup,
+        kinds=KINDS,
+        models=findings.models | classifiers,
+        policies=findings.whole_log.policies,
+        intervals=findings.whole_log.intervals,
+        support=findings.whole_log.support,
+        after_warm_up=findings.after_warm_up,
+        days_needed=findings.days_needed,
+        live=list(map(live_figures, comparisons.kept)),
+        compared={name: findings_of(each.learner, last_model(each), span_us) for name, each in variants.items()},
+        placements=placements_of(learner, AFTER_WARM_UP if findings.after_warm_up.requests else WHOLE_LOG),
+        curves=curves_of(learner.ledger.tally, last_model(backtest), findings),
+        details=details,
     )
 
 
-def _plain(amount: Decimal) -> Decimal:
+def _faults(rejected: dict[str, int]) -> dict[str, int]:
+    return {reason: records for reason, records in rejected.items() if reason not in NO_FAULT}
+
+
+def _trimmed(amount: Decimal) -> Decimal:
+    """Without trailing zeros, however it was summed."""
     return amount.normalize() if amount % 1 else Decimal(int(amount))
+
+
+def _plain(value: Any) -> Any:
+    """Records as objects, named tuples included, and numpy's numbers as Python's."""
+    if is_dataclass(value):
+        value = {each.name: getattr(value, each.name) for each in fields(value)}
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return value.item() if hasattr(value, "item") else value

@@ -1,7 +1,8 @@
 """Numbers and users' text, as people read them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
+from math import ceil
 
 MISSING = "n/a"
 
@@ -47,3 +48,15 @@ def printable(text: str, limit: int = 300) -> str:
     """
     shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:limit])
     return shown + "…" * (len(text) > limit)
+
+
+def between(interval: tuple[float, float] | None, form: Callable[[float], str]) -> str:
+    return MISSING if interval is None else f"{form(interval[0])} to {form(interval[1])}"
+
+
+def days(count: float) -> str:
+    """
+    >>> days(0.2), days(3.2), days(900)
+    ('under a day', 'about 4 days', 'over a year')
+    """
+    return "under a day" if count < 1 else "over a year" if count > 365 else f"about {counted(ceil(count), 'day')}"
