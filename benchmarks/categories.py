@@ -19,10 +19,12 @@ from features.categories.taxonomy import read_taxonomy
 from features.categories.topics import category_match
 from features.jit import Array
 from features.semantic import Embedder
-from features.text import Tokenizer
+from features.text import Tokenizer, term_id
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 LOW_CMS = 0.05
+TUNING_EIGHTHS = (0, 2, 4)
+"""The classifier's constants were chosen on the queries whose hash falls in these eighths."""
 
 
 class Bench:
@@ -44,7 +46,7 @@ class Bench:
         return self.embedder.embed(texts) if self.embedder else None
 
 
-@numba.njit  # not cached: a cache would not notice a change to `category_match`
+@numba.njit
 def match_pairs(queries: Array, ads: Array, query_of: Array, ad_of: Array, scores: Array) -> None:
     for pair in range(len(scores)):
         scores[pair] = category_match(queries[query_of[pair]], ads[ad_of[pair]])
@@ -62,6 +64,8 @@ def report_judgments(bench: Bench, table: pd.DataFrame) -> None:
     print(f"Pairs with no CMS: {1 - scored.mean():.1%} of {len(table):,}")
     print(f"Spearman, pairs with a CMS: {spearmanr(cms[scored], grades[scored]).statistic:.3f}")
     print(f"Spearman, all pairs, no CMS as 0: {spearmanr(np.nan_to_num(cms), grades).statistic:.3f}")
+    unseen = scored & np.array([term_id(text) % 8 not in TUNING_EIGHTHS for text in query_texts])[query_of]
+    print(f"Spearman, pairs with a CMS, queries not tuned on: {spearmanr(cms[unseen], grades[unseen]).statistic:.3f}")
     print(f"CMS below {LOW_CMS}: {np.mean(cms[grades == 3] < LOW_CMS):.1%} of perfect pairs, ", end="")
     print(f"{np.mean(unrelated < LOW_CMS):.1%} of random pairs")
 
@@ -96,7 +100,7 @@ def cpu_seconds(job: Callable[[], object], repeats: int = 5) -> float:
 
 
 def report_speed(bench: Bench, taxonomy_text: str | None, table: pd.DataFrame) -> None:
-    sample = table.sample(2000, random_state=0)
+    sample = table.sample(min(2000, len(table)), random_state=0)
     texts, titles = list(sample["search_term"]), list(sample["product_title"])
     classify, nothing = bench.classifier.classify_queries, [None] * len(texts)
     tokens, singles = bench.tokenizer.tokenize(texts), [bench.tokenizer.tokenize([text]) for text in texts]
@@ -116,7 +120,10 @@ def report_speed(bench: Bench, taxonomy_text: str | None, table: pd.DataFrame) -
         for name, some in (("query", sorted(set(texts))[::10]), ("title", sorted(set(titles))[::10])):
             seconds = cpu_seconds(lambda some=some: uncached.embed(some), repeats=1)
             print(f"CPU to embed one {name}: {seconds / len(some) * 1e3:.1f} ms")
-    print(f"Start-up by words: {cpu_seconds(lambda: Classifier(taxonomy_text, Tokenizer()), 3) * 1e3:.0f} ms")
+        seconds = cpu_seconds(lambda: Classifier(taxonomy_text, Tokenizer(), uncached), repeats=1)
+        print(f"Start-up with embeddings: {seconds:.1f} s")
+    seconds = cpu_seconds(lambda: Classifier(taxonomy_text, Tokenizer()), repeats=3)
+    print(f"Start-up without embeddings: {seconds * 1e3:.0f} ms")
 
 
 @click.command(help=__doc__)

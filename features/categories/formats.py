@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from features.categories.graph import Category, fold, split_path
 
 MAX_CATEGORIES = 100_000
+MAX_KEYWORDS = 500_000
 MAX_DEPTH = 32
 MAX_PARENTS = 32
 MAX_LINE_LENGTH = 10_000
 MAX_NAME_LENGTH = 200
 _HEADER_SEARCH_LINES = 50
 
-_NUMBERED = re.compile(r"(gid://\S+) *: *(.*)|(\d+) +[-–] +(.*)", re.IGNORECASE)
+_NUMBERED = re.compile(r"(gid://\S+)\s*:\s*(.*)|(\d+)\s+[-–]\s+(.*)", re.IGNORECASE)
 _NUMBERED_CELLS = re.compile(r'"?\d+"?([\t,;])')
 _LIST_SEPARATOR = re.compile("[,;，、]")
 _COLUMNS = {
@@ -56,6 +57,7 @@ class _Builder:
         self.ids: dict[str, Category] = {}
         self._children: dict[tuple[Category | None, str], Category] = {}
         self._links: list[tuple[Category, str, int]] = []
+        self._keywords = 0
 
     def new(self, name: str, line: int) -> Category:
         if len(self.categories) == MAX_CATEGORIES:
@@ -81,7 +83,11 @@ class _Builder:
             raise LineError(line, f"the id {label!r} already belongs to {first.name!r} on line {first.line}")
 
     def describe(self, category: Category, keywords: str, parents: str, line: int) -> None:
-        category.keywords += [keyword for part in _LIST_SEPARATOR.split(keywords) if (keyword := part.strip())]
+        listed = [keyword for part in _LIST_SEPARATOR.split(keywords) if (keyword := part.strip())]
+        self._keywords += len(listed)
+        if self._keywords > MAX_KEYWORDS:
+            raise LineError(line, f"more than {MAX_KEYWORDS:,} keywords")
+        category.keywords += listed
         self._links += [(category, label, line) for part in parents.split(";") if (label := part.strip())]
 
     def finish(self) -> Parsed:

@@ -13,9 +13,10 @@ _PER_WORD = 4
 _PROBES = 8
 _MAX_ADS = 4096.0
 """A word's counts are halved at this many ads, so that they follow a changing catalogue."""
+_PRIOR_ADS = 0.5
 _FLOOR = 0.02
 """The chance that a word has under a category that it was not seen with."""
-MIN_CONFIDENCE = 0.3
+_MIN_CONFIDENCE = 0.25
 
 _WORD = np.dtype([("key", "u4"), ("ads", "f4"), ("nodes", "u4", _PER_WORD), ("counts", "f4", _PER_WORD)])
 _CATEGORY = np.dtype([("key", "u4"), ("ads", "f4"), *LINEAGE.descr])
@@ -69,8 +70,8 @@ def _learn(words: Array, categories: Array, terms: Array, bounds: Array, topics:
 
 
 @kernel
-def _find(table: Array, key: int) -> int:
-    first = np.int64(mix(key, 0) >> np.uint64(32))
+def _find(table: Array, key: np.uint32) -> int:
+    first = int(np.int64(mix(key, 0) >> np.uint64(32)))
     for probe in range(_PROBES):
         slot = (first + probe) & (len(table) - 1)
         if table[slot].key == key:
@@ -81,9 +82,9 @@ def _find(table: Array, key: int) -> int:
 
 
 @kernel
-def _claim(table: Array, key: int, weight: float) -> int:
+def _claim(table: Array, key: np.uint32, weight: float) -> int:
     """The slot of `key`. A new key wears down the rarest entry in its reach, and gets -1 while that one lasts."""
-    first = np.int64(mix(key, 0) >> np.uint64(32))
+    first = int(np.int64(mix(key, 0) >> np.uint64(32)))
     rarest = first & (len(table) - 1)
     for probe in range(_PROBES):
         slot = (first + probe) & (len(table) - 1)
@@ -122,22 +123,22 @@ def _count(word: Row, node: int, weight: float) -> None:
 
 @kernel
 def classify_learned(words: Array, categories: Array, tokens: Array, ballot: Row, query: Row) -> None:
-    """Classify a query in the log's categories, by naive Bayes against the chance that it is in none of them.
+    """Classify a query in the log's categories, by naive Bayes, and no surer than its most telling word allows.
 
     Where that succeeds, these categories are the ones that the query lists.
     """
-    voted, known, elsewhere = 0, 0, 0.0
+    voted, known, focus = 0, 0, 0.0
     for at in range(len(tokens)):
         slot = _find(words, np.uint32(tokens[at].term + 1))
         if slot >= 0:
-            voted, unexplained = _vote(words[slot], ballot, voted)
-            elsewhere += np.log1p(unexplained / _FLOOR)
+            voted = _vote(words[slot], ballot, voted)
+            focus = max(focus, _focus(words[slot]))
             known += 1
     if voted == 0:
         return
-    _tally(ballot, voted, known, elsewhere)
-    familiarity = np.sqrt(known / len(tokens))
-    if ballot.shares[0] * familiarity < MIN_CONFIDENCE:
+    _tally(ballot, voted, known)
+    certainty = focus * 2 * known / (known + len(tokens))
+    if ballot.shares[0] * certainty < _MIN_CONFIDENCE:
         return
     for at in range(MAX_CATEGORIES):
         slot = _find(categories, ballot.best[at]) if ballot.shares[at] > _FLOOR else -1
@@ -145,17 +146,22 @@ def classify_learned(words: Array, categories: Array, tokens: Array, ballot: Row
             break
         if at == 0:
             _clear_list(query)
-        list_category(query, categories[slot], ballot.shares[at] * familiarity)
-        expand(query.log_nodes, query.log_weights, categories[slot], ballot.shares[at] * familiarity)
+        list_category(query, categories[slot], ballot.shares[at] * certainty)
+        expand(query.log_nodes, query.log_weights, categories[slot], ballot.shares[at] * certainty)
 
 
 @kernel
-def _vote(word: Row, ballot: Row, voted: int) -> tuple[int, float]:
-    """Add a word's evidence. Returns the ballot's new size, and how far the word points at no category of its own."""
+def _focus(word: Row) -> float:
+    """The share of a word's ads that its few categories account for: high for "espresso", low for "white"."""
     counted = 0.0
     for at in range(_PER_WORD):
         counted += word.counts[at]
-    ads = max(word.ads, counted)
+    return counted / (max(word.ads, counted) + _PRIOR_ADS)
+
+
+@kernel
+def _vote(word: Row, ballot: Row, voted: int) -> int:
+    """Add a word's evidence, and return the ballot's new size. In a full ballot the weakest category gives way."""
     for at in range(_PER_WORD):
         if word.counts[at] == 0:
             continue
@@ -167,19 +173,19 @@ def _vote(word: Row, ballot: Row, voted: int) -> tuple[int, float]:
             place = voted if voted < _MAX_VOTED else weakest
             voted = min(voted + 1, _MAX_VOTED)
             ballot.nodes[place], ballot.votes[place] = word.nodes[at], 0
-        ballot.votes[place] += np.log1p(word.counts[at] / (ads + 0.5) / _FLOOR)
-    return voted, (0.5 + (ads - counted) / _PER_WORD) / (ads + 0.5)
+        ballot.votes[place] += np.log1p(word.counts[at] / (word.ads + _PRIOR_ADS) / _FLOOR)
+    return voted
 
 
 @kernel
-def _tally(ballot: Row, voted: int, known: int, elsewhere: float) -> None:
+def _tally(ballot: Row, voted: int, known: int) -> None:
     """Turn votes into the best categories' shares. Words are not independent, so many of them count for fewer."""
-    temper, top = 1 / np.sqrt(max(1.0, known / 2)), elsewhere
+    temper, top = 1 / np.sqrt(max(1.0, known / 2)), 0.0
     for at in range(voted):
         top = max(top, ballot.votes[at])
     for at in range(MAX_CATEGORIES):
         ballot.shares[at] = 0
-    total = np.exp(temper * (elsewhere - top))
+    total = np.exp(-temper * top)
     for at in range(voted):
         odds = np.exp(temper * (ballot.votes[at] - top))
         keep_best(ballot.best, ballot.shares, ballot.nodes[at], odds)

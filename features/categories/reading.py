@@ -15,7 +15,7 @@ _MAX_TYPO_BITS = 3
 
 
 @kernel
-def read_name(lexicon: Lexicon, tokens: Array, fade: float, typed: bool) -> int:
+def read_name(lexicon: Lexicon, tokens: Array, fade: float, typed: np.bool_) -> int:
     """Read a query or a title, and return its number of unknown words. A `typed` text may have typos.
 
     The last name of a thing is the head: "table lamp" is a lamp. So the words before such a name count `fade` less.
@@ -24,7 +24,7 @@ def read_name(lexicon: Lexicon, tokens: Array, fade: float, typed: bool) -> int:
         return read_prose(lexicon, tokens)
     weight, unknown = 1.0, 0
     for at in range(len(tokens) - 1, -1, -1):
-        word, trust = np.int64(lexicon.word_of_term[tokens[at].term]), 1.0
+        word, trust = lexicon.word_of_term[tokens[at].term], 1.0
         if word == 0 and typed:
             word, trust = _nearest_spelling(lexicon, tokens[at]), _TYPO_WEIGHT
         if word:
@@ -40,7 +40,7 @@ def read_prose(lexicon: Lexicon, tokens: Array) -> int:
     """Read a page or a description, where a word counts by repetition. Returns the number of unknown words."""
     unknown = 0
     for at in range(len(tokens)):
-        word = np.int64(lexicon.word_of_term[tokens[at].term])
+        word = lexicon.word_of_term[tokens[at].term]
         if word:
             _note(lexicon, word, PROSE_WEIGHT)
         else:
