@@ -4,14 +4,13 @@ import logging
 import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError, KafkaTimeoutError
-from pydantic import SecretStr
 
 from stream.errors import SwingError
+from stream.settings.base import read_secret
 from stream.settings.kafka import KafkaSettings
 
 CONNECT_TIMEOUT_MS = 5_000
@@ -114,7 +113,7 @@ def _security(kafka: KafkaSettings) -> dict[str, Any]:
         "security_protocol": f"SASL_{transport}",
         "sasl_mechanism": kafka.sasl_mechanism,
         "sasl_plain_username": kafka.sasl_username,
-        "sasl_plain_password": _secret(kafka.sasl_password, kafka.sasl_password_file),
+        "sasl_plain_password": read_secret(kafka.sasl_password, kafka.sasl_password_file),
     }
 
 
@@ -124,7 +123,7 @@ def _tls_context(kafka: KafkaSettings) -> ssl.SSLContext:
     except OSError as error:
         raise SwingError(f"{kafka.tls_ca_file}: not usable as PEM certificates: {error.strerror}") from error
     if kafka.tls_cert_file:
-        password = _secret(kafka.tls_key_password, kafka.tls_key_password_file)
+        password = read_secret(kafka.tls_key_password, kafka.tls_key_password_file)
         try:
             context.load_cert_chain(kafka.tls_cert_file, kafka.tls_key_file, password)
         except OSError as error:
@@ -133,15 +132,3 @@ def _tls_context(kafka: KafkaSettings) -> ssl.SSLContext:
                 f"{files}: not a PEM certificate with its key, or the key's password is wrong: {error.strerror}"
             ) from error
     return context
-
-
-def _secret(value: SecretStr | None, file: Path | None) -> str:
-    """Files are read at each connection, so that a rotated secret needs no restart."""
-    if file is None:
-        return value.get_secret_value() if value else ""
-    try:
-        return file.read_text("utf-8-sig").rstrip("\r\n")
-    except OSError as error:
-        raise SwingError(f"{file}: {error.strerror}") from error
-    except UnicodeDecodeError:
-        raise SwingError(f"{file}: not UTF-8") from None

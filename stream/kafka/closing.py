@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from features.jit import Array
-from stream.join import SKEW_US
-from stream.kafka.index import CLOSED
+from stream.join import END_OF_TIME_US, SKEW_US
+from stream.kafka.index import CLICKS, CLOSED, HEADERS
 from stream.kafka.records import Report
 from stream.kafka.watermarks import Mark
 from stream.settings import Settings
@@ -36,13 +36,13 @@ class Closing:
         self._marks |= {(mark.topic, mark.partition): (mark, arrived_s) for mark in report.marks}
 
     def verdict(self, entries: Array, now_s: float) -> Verdict:
-        clicks, is_open = entries["clicks"], entries["state"] < CLOSED
-        needs_us = entries["last_us"] + np.where(clicks, SKEW_US, self._join.window_us)
+        headers, is_open = entries["kind"] == HEADERS, entries["state"] < CLOSED
+        needs_us = entries["last_us"] + np.where(headers, self._join.window_us, SKEW_US)
         due = is_open & self._sources_are_past(entries, needs_us + self._join.grace_us, now_s)
         held = due & (needs_us > _other_kind_stops_us(entries)) & (entries["arrived_s"] > now_s - self._kafka.patience)
-        # Clicks are judged only after the impressions that could claim them.
-        too_soon = clicks & (needs_us >= entries["first_us"][is_open & ~clicks].min(initial=np.iinfo(np.int64).max))
-        return Verdict(due & ~held & ~too_soon, bool((held & ~clicks).any()))
+        # Clicks and outcomes come after the impressions of their time.
+        too_soon = ~headers & (needs_us >= entries["first_us"][is_open & headers].min(initial=END_OF_TIME_US))
+        return Verdict(due & ~held & ~too_soon, bool((held & headers).any()))
 
     def _sources_are_past(self, entries: Array, until_us: Array, now_s: float) -> Array:
         """Each source must have passed the time, or have sat idle since well after the block arrived."""
@@ -56,18 +56,18 @@ class Closing:
             return past & (until_us <= min(active))
         # All are idle. A log from the past or the future has ended, but the present is only quiet.
         now_us = now_s * 1e6
-        ahead = entries["last_us"].max(initial=0) > now_us + self._join.grace_us + SKEW_US
-        return past & ((until_us <= now_us) | ahead)
+        ahead = entries["last_us"][entries["state"] < CLOSED] > now_us + self._join.grace_us + SKEW_US
+        return past & ((until_us <= now_us) | (ahead.sum() * 2 > len(ahead)))
 
 
 def _other_kind_stops_us(entries: Array) -> Array:
     """For impressions, the time at which clicks evidently stop, and the reverse. Infinite where they do not."""
-    clicks, rows = entries["clicks"], entries["rows"]
-    last_click_us, last_impression_us = (entries["last_us"][kind].max(initial=-1) for kind in (clicks, ~clicks))
-    unclicked = rows[~clicks & (entries["first_us"] > last_click_us)].sum()
+    headers, clicks, rows = entries["kind"] == HEADERS, entries["kind"] == CLICKS, entries["rows"]
+    last_click_us, last_impression_us = (entries["last_us"][kind].max(initial=-1) for kind in (clicks, headers))
+    unclicked = rows[headers & (entries["first_us"] > last_click_us)].sum()
     unshown = rows[clicks & (entries["first_us"] > last_impression_us)].sum()
-    usual_rate = max(rows[clicks].sum(), 1) / max(rows[~clicks].sum() - unclicked, 1)
+    usual_rate = max(rows[clicks].sum(), 1) / max(rows[headers].sum() - unclicked, 1)
     clicks_stop = unclicked >= TELLING_IMPRESSIONS and unclicked * usual_rate >= MISSING_CLICKS
     return np.where(
-        clicks, last_impression_us if unshown >= TELLING_CLICKS else np.inf, last_click_us if clicks_stop else np.inf
+        headers, last_click_us if clicks_stop else np.inf, last_impression_us if unshown >= TELLING_CLICKS else np.inf
     )

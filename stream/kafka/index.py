@@ -16,6 +16,8 @@ NEW, LOADED, CLOSED, SEALED, DROPPED = range(5)
 """A block is loaded into the join, then closed: its impressions matched, or its clicks judged. A sealed one takes no
 more late clicks, but a restore still needs it. A dropped one stays only until all before it in the log are dropped."""
 
+HEADERS, CLICKS, OUTCOMES = range(3)
+
 ENTRY = np.dtype(
     [
         ("offset", "i8"),
@@ -24,7 +26,7 @@ ENTRY = np.dtype(
         ("last_us", "i8"),
         ("arrived_s", "f8"),
         ("rows", "i8"),
-        ("clicks", "?"),  # or else headers
+        ("kind", "u1"),
         ("state", "u1"),
     ]
 )
@@ -56,22 +58,14 @@ class Index:
     def entries(self) -> Array:
         return self._rows[: self._size]
 
-    def add(self, offset: int, arrived_s: float, times_us: Array, impressions_at: int | None) -> None:
+    def add(self, kind: int, offset: int, arrived_s: float, times_us: Array, impressions_at: int = 0) -> None:
         self._rows = grown(self._rows, self._size + 1)
         span = (times_us.min(), times_us.max())
-        self._rows[self._size] = (
-            offset,
-            impressions_at or 0,
-            *span,
-            arrived_s,
-            len(times_us),
-            impressions_at is None,
-            NEW,
-        )
+        self._rows[self._size] = (offset, impressions_at, *span, arrived_s, len(times_us), kind, NEW)
         self._size += 1
 
-    def open(self, *, clicks: bool) -> Array:
-        return (self.entries["state"] < CLOSED) & (self.entries["clicks"] == clicks)
+    def open(self, kind: int) -> Array:
+        return (self.entries["state"] < CLOSED) & (self.entries["kind"] == kind)
 
     def closed_us(self) -> int:
         """The latest time in any closed block."""
@@ -104,4 +98,4 @@ class Index:
             self.entries["state"] = np.where(self.entries["last_us"] <= note.closed_us, SEALED, NEW)
 
     def _order(self) -> Array:
-        return np.lexsort((self.entries["last_us"], self.entries["clicks"]))
+        return np.lexsort((self.entries["last_us"], self.entries["kind"]))

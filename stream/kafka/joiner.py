@@ -6,13 +6,14 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 from kafka import TopicPartition
+from kafka.producer.future import FutureRecordMetadata
 
 from features.jit import Array
 from stream import codec, logs
 from stream.counts import Counts
-from stream.join import Joined
 from stream.kafka import topics
-from stream.kafka.lane import Lane
+from stream.kafka.index import HEADERS
+from stream.kafka.lane import Closed, Lane
 from stream.kafka.member import Bookmark, Member
 from stream.kafka.reading import Shelf
 from stream.kafka.records import Lesson
@@ -98,42 +99,41 @@ class Joiner:
         now_s, self._busy = time.time(), False
         ready = self._ready(now_s)
         chosen = _earliest(ready)
-        times_us = [lane.index.entries["last_us"][rows].min() for lane, rows in chosen.items() if len(rows)]
+        times_us = [time_us for lane, rows in ready.items() if (time_us := _first_us(lane, rows)) is not None]
         if not times_us and not any(lane.has_news for lane in self._lanes.values()):
             self._member.ends()
             self._own_status.progressed()
             return
-        if not self._teacher.may_go_on(min(times_us, default=None)):
-            return
+        if self._teacher.may_go_on(min(times_us, default=None)):
+            next_us = {
+                lane.partition.partition: _first_us(lane, np.setdiff1d(ready[lane], chosen[lane])) for lane in ready
+            }
+            self._commit([lane.close(rows) for lane, rows in chosen.items()], next_us, now_s)
+            self._busy = any(time_us is not None for time_us in next_us.values())
 
-        joined: list[Joined] = []
-        counts, bookmarks, next_us, lessons = Counts(), {}, {}, []
+    def _commit(self, closed: list[Closed], next_us: dict[int, int | None], now_s: float) -> None:
+        counts, bookmarks = Counts(), {}
         for partition, lane in self._lanes.items():
-            waiting_us = lane.index.entries["last_us"][np.setdiff1d(ready[lane], chosen[lane])]
-            next_us[partition.partition] = int(waiting_us.min()) if len(waiting_us) else None
-            blocks, late_clicks = lane.close(chosen[lane])
             lane_counts, bookmarks[partition] = lane.settle(KEPT_EVENTS // len(self._lanes), now_s)
-            joined += blocks
             counts.add(lane_counts)
-            lessons += [codec.dumps(Lesson(outcomes=outcomes)) for outcomes in lane.outcomes]
-            lane.outcomes = []
-            self._status.late_clicks += late_clicks
-        lessons += self._teacher.lessons(joined)
+        joined = [block for each in closed for block in each.joined]
+        lessons = list(self._teacher.lessons(joined))
+        lessons += [codec.dumps(Lesson(outcomes=outcomes)) for each in closed for outcomes in each.outcomes]
         lessons.append(codec.dumps(Lesson(counts=counts, next_us=next_us)))
 
-        sent = []
+        sent: list[FutureRecordMetadata] = []
         send = self._member.transactions.send
         self._member.commit(lambda: sent.extend(send(topics.EXAMPLES, lesson) for lesson in lessons), bookmarks)
         self._teacher.wrote(sent[-1].get().offset, joined)
         self._member.ends()
         self._own_status.records += counts.requests
-        self._busy = any(time_us is not None for time_us in next_us.values())
+        self._status.late_clicks += sum(each.late_clicks for each in closed)
 
     def _ready(self, now_s: float) -> dict[Lane, Array]:
         """The entries of each index that may close."""
         ready, pending, oldest_s, waiting = {}, 0, now_s, False
         for partition, lane in self._lanes.items():
-            entries, is_open = lane.index.entries, lane.index.open(clicks=False)
+            entries, is_open = lane.index.entries, lane.index.open(HEADERS)
             verdict = lane.closing.verdict(entries, now_s)
             ready[lane], waiting = np.flatnonzero(verdict.ready), waiting or verdict.waiting_for_clicks
             pending += int(entries["rows"][is_open].sum())
@@ -147,6 +147,11 @@ class Joiner:
             message = f"Clicks have stopped. {pending:,} impressions wait for them, for up to kafka.patience"
             logs.warning("waiting_for_clicks", message, impressions=pending)
         return ready
+
+
+def _first_us(lane: Lane, rows: Array) -> int | None:
+    """When the earliest of these entries ends."""
+    return int(lane.index.entries["last_us"][rows].min()) if len(rows) else None
 
 
 def _earliest(ready: dict[Lane, Array]) -> dict[Lane, Array]:

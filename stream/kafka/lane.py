@@ -1,6 +1,7 @@
 """One partition in a joiner's hands: it drives a join from the blocks in Kafka."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from kafka import TopicPartition
@@ -15,7 +16,7 @@ from stream.join import Joined
 from stream.join.revising import NO_TIME, RevisingJoin
 from stream.kafka import topics
 from stream.kafka.closing import Closing
-from stream.kafka.index import CLOSED, DROPPED, LOADED, NEW, Index, Note
+from stream.kafka.index import CLICKS, CLOSED, DROPPED, HEADERS, LOADED, NEW, OUTCOMES, Index, Note
 from stream.kafka.member import Bookmark
 from stream.kafka.reading import place
 from stream.kafka.records import ClickBlock
@@ -27,6 +28,13 @@ Fetch = Callable[[TopicPartition, int], bytes | None]
 """A record's value by its offset, or None if it has expired."""
 
 
+class Closed(NamedTuple):
+    joined: list[Joined]
+    outcomes: list[Array]
+    late_clicks: int
+    """How many clicks joined impressions that were closed earlier."""
+
+
 class Lane:
     """It reads the click blocks in order, and fetches them again, with the impressions, when their time comes."""
 
@@ -35,7 +43,6 @@ class Lane:
         self.index, self.closing = Index(), Closing(settings)
         self.bookmark = bookmark
         """The last one committed."""
-        self.outcomes: list[Array] = []
         self._impressions = TopicPartition(settings.kafka.own(topics.IMPRESSION_BLOCKS), number)
         self._kafka, self._fetch, self._join = settings.kafka, fetch, RevisingJoin(settings.join)
         self._counts = Counts()
@@ -52,8 +59,8 @@ class Lane:
     def has_news(self) -> bool:
         """Whether there is anything to pass on, even if no block closes."""
         entries = self.index.entries
-        late = (entries["first_us"] <= self.index.closed_us() + self._join.window_us) & entries["clicks"]
-        return bool(self.outcomes or self._counts.records or (late & (entries["state"] == NEW)).any())
+        late = (entries["first_us"] <= self.index.closed_us() + self._join.window_us) & (entries["kind"] == CLICKS)
+        return bool(self._counts.records or (late & (entries["state"] == NEW)).any())
 
     def read(self, record: ConsumerRecord) -> None:
         if self.restoring and record.offset >= self._committed:
@@ -61,14 +68,17 @@ class Lane:
             return
         block, arrived_s = codec.loads(record.value, ClickBlock, place(record)), record.timestamp / 1000
         if block.headers is not None:
-            self.index.add(record.offset, arrived_s, block.headers["ts_us"], block.impressions_at)
+            self.index.add(HEADERS, record.offset, arrived_s, block.headers["ts_us"], block.impressions_at)
         if block.clicks is not None:
-            self.index.add(record.offset, arrived_s, block.clicks["ts_us"], None)
+            self.index.add(CLICKS, record.offset, arrived_s, block.clicks["ts_us"])
+        if block.outcomes is not None:  # one that is dated ahead must not wait for its time
+            self.index.add(
+                OUTCOMES, record.offset, arrived_s, block.outcomes["ts_us"].clip(max=record.timestamp * 1000)
+            )
         if block.report:
             self.closing.hear(block.report, arrived_s)
-        if record.offset >= self._committed:  # earlier ones were passed on by a previous owner
-            self._counts.add(block.counts or Counts())
-            self.outcomes += [] if block.outcomes is None else [block.outcomes]
+        if block.counts and record.offset >= self._committed:  # earlier ones were passed on by a previous owner
+            self._counts.add(block.counts)
 
     def restore(self) -> Iterator[None]:
         """Redo the join up to the last commit, and discard the counts. It yields often, so the group can be polled."""
@@ -79,7 +89,7 @@ class Lane:
         for row in needed:
             self._load(np.array([row]), restoring=True)
             yield
-        closed = needed[(entries["state"][needed] >= CLOSED) & ~entries["clicks"][needed]]
+        closed = needed[(entries["state"][needed] >= CLOSED) & (entries["kind"][needed] == HEADERS)]
         for row in closed[np.argsort(entries["last_us"][closed], kind="stable")]:
             if (impressions := self._impressions_of(row)) is not None:
                 self._join.match(impressions)
@@ -90,21 +100,21 @@ class Lane:
         while self._unread:
             self.read(self._unread.pop(0))
 
-    def close(self, rows: Array) -> tuple[list[Joined], int]:
-        """Close some entries of the index. Returns their impressions, and how many clicks joined earlier ones."""
+    def close(self, rows: Array) -> Closed:
+        """Close some entries of the index, having loaded the headers and clicks that bear on them."""
         entries = self.index.entries
-        clicks, first_us = entries["clicks"], entries["first_us"]
+        kinds, first_us = entries["kind"], entries["first_us"]
         until_us = entries["last_us"][rows].max(initial=-1)
-        wanted = np.where(
-            clicks, first_us <= max(until_us, self.index.closed_us()) + self._join.window_us, first_us <= until_us
-        )
+        clicks_until_us = max(until_us, self.index.closed_us()) + self._join.window_us
+        wanted = first_us <= np.where(kinds == CLICKS, clicks_until_us, until_us)
         loading = np.flatnonzero(wanted & (entries["state"] == NEW))
         late_clicks = self._load(loading)
         entries["state"][loading] = LOADED
-        blocks = (self._impressions_of(row) for row in rows[~clicks[rows]])
+        blocks = (self._impressions_of(row) for row in rows[kinds[rows] == HEADERS])
         joined = [self._join.match(block) for block in blocks if block is not None]
         entries["state"][rows] = CLOSED
-        return joined, late_clicks
+        outcomes = (self._click_block(row).outcomes for row in rows[kinds[rows] == OUTCOMES])
+        return Closed(joined, [each for each in outcomes if each is not None], late_clicks)
 
     def settle(self, kept_rows: int, now_s: float) -> tuple[Counts, Bookmark]:
         """Forget what is beyond the limits. Returns the counts since the last call, and what to commit with them."""
@@ -117,17 +127,16 @@ class Lane:
         return counts, self.bookmark
 
     def _judge(self) -> None:
-        self._join.judge(self.index.entries["offset"][self.index.open(clicks=True)].tolist())
+        self._join.judge(self.index.entries["offset"][self.index.open(CLICKS)].tolist())
 
     def _load(self, rows: Array, restoring: bool = False) -> int:
         clicks: dict[int, Array] = {}
-        for offset in self.index.entries["offset"][rows].tolist():
-            value = self._fetch(self.partition, offset)
-            block = codec.loads(value, ClickBlock, self.partition.topic) if value else ClickBlock()
+        for row in rows[self.index.entries["kind"][rows] != OUTCOMES]:
+            block = self._click_block(row)
             if block.headers is not None:
                 self._join.expect(block.headers)
             if block.clicks is not None:
-                clicks[offset] = block.clicks
+                clicks[int(self.index.entries["offset"][row])] = block.clicks
         matched = self._matched_before(stacked(list(clicks.values()))) if clicks and not restoring else None
         return self._join.hold_blocks(clicks, matched)
 
@@ -140,10 +149,15 @@ class Lane:
             times_us, entries["last_us"], "right"
         )
         blocks = map(
-            self._impressions_of, np.flatnonzero(spans_one & (entries["state"] == CLOSED) & ~entries["clicks"])
+            self._impressions_of,
+            np.flatnonzero(spans_one & (entries["state"] == CLOSED) & (entries["kind"] == HEADERS)),
         )
         found = [block.take(np.flatnonzero(np.isin(block.requests["request"], requests))) for block in blocks if block]
         return Impressions.concatenate(found) if found else None
+
+    def _click_block(self, row: int) -> ClickBlock:
+        value = self._fetch(self.partition, int(self.index.entries["offset"][row]))
+        return codec.loads(value, ClickBlock, self.partition.topic) if value else ClickBlock()
 
     def _impressions_of(self, row: int) -> Impressions | None:
         value = self._fetch(self._impressions, int(self.index.entries["impressions_at"][row]))

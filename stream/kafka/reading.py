@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator
+from itertools import chain
 from time import monotonic
 
 from kafka import KafkaConsumer, TopicPartition
@@ -18,13 +19,12 @@ def place(record: ConsumerRecord) -> str:
     return f"topic {record.topic}, partition {record.partition}, offset {record.offset}"
 
 
-def read_until(consumer: KafkaConsumer, partition: TopicPartition, end: int) -> Iterator[ConsumerRecord]:
+def batches_until(consumer: KafkaConsumer, partition: TopicPartition, end: int) -> Iterator[list[ConsumerRecord]]:
     """The records from the position of a consumer that has only `partition`, to `end` or a little past it."""
     deadline = monotonic() + clients.REQUEST_TIMEOUT_MS / 1000
     while (position := consumer.position(partition, clients.REQUEST_TIMEOUT_MS)) is None or position < end:
-        records = consumer.poll(20).get(partition, [])
-        yield from records
-        if records:
+        if records := consumer.poll(20).get(partition):
+            yield records
             deadline = monotonic() + clients.REQUEST_TIMEOUT_MS / 1000
         elif monotonic() > deadline:
             raise KafkaTimeoutError(f"no answer from {partition.topic}, partition {partition.partition}")
@@ -40,7 +40,8 @@ class Tail:
 
     def news(self) -> Iterator[ConsumerRecord]:
         """Everything that has been committed since the last call."""
-        return read_until(self._consumer, self.partition, self._consumer.end_offsets([self.partition])[self.partition])
+        end = self._consumer.end_offsets([self.partition])[self.partition]
+        return chain.from_iterable(batches_until(self._consumer, self.partition, end))
 
     def close(self) -> None:
         self._consumer.close(timeout_ms=1000)
@@ -77,7 +78,7 @@ class Shelf:
         self._consumer.assign([partition])
         self._consumer.seek(partition, offset)
         try:
-            for record in read_until(self._consumer, partition, offset + 1):
+            for record in chain.from_iterable(batches_until(self._consumer, partition, offset + 1)):
                 self.put(record)
         except OffsetOutOfRangeError:
             return

@@ -27,6 +27,7 @@ from stream.kafka.reading import place
 from stream.kafka.records import BLOCK_ROWS, ClickBlock, Report, fitted
 from stream.kafka.status import Status
 from stream.kafka.watermarks import Mark, Source, stretches, wild_from_us
+from stream.lift.comparisons import OUTCOME_LAG_US
 from stream.settings import Settings
 
 BATCH_RECORDS, BATCH_BYTES = 16_384, 24 << 20
@@ -141,9 +142,7 @@ class Rekeyer:
         if pending.batches:
             self._write_impressions(Impressions.concatenate([batch.impressions for batch in pending.batches]))
             self._write_clicks(stacked([batch.clicks for batch in pending.batches]))
-            outcomes = stacked([batch.outcomes for batch in pending.batches])
-            for start in range(0, len(outcomes), BLOCK_ROWS):
-                self._send(topics.CLICK_BLOCKS, codec.dumps(ClickBlock(outcomes=outcomes[start : start + BLOCK_ROWS])))
+            self._write_outcomes(stacked([batch.outcomes for batch in pending.batches]))
         for partition in range(self._partitions):
             block = ClickBlock(report=report, counts=counts if partition == 0 and counts.records else None)
             self._send(topics.CLICK_BLOCKS, codec.dumps(block), partition)
@@ -161,6 +160,14 @@ class Rekeyer:
     def _write_clicks(self, clicks: Array) -> None:
         for partition, rows in self._routes(clicks):
             self._send(topics.CLICK_BLOCKS, codec.dumps(ClickBlock(clicks=picked(clicks, rows))), partition)
+
+    def _write_outcomes(self, outcomes: Array) -> None:
+        """Each block spans little time, so that the learner gets it with the requests of that time."""
+        outcomes = picked(outcomes, np.argsort(outcomes["ts_us"], kind="stable"))
+        periods = outcomes["ts_us"] // (OUTCOME_LAG_US // 2)
+        for part in np.split(outcomes, np.flatnonzero(np.diff(periods)) + 1):
+            for start in range(0, len(part), BLOCK_ROWS):
+                self._send(topics.CLICK_BLOCKS, codec.dumps(ClickBlock(outcomes=part[start : start + BLOCK_ROWS])))
 
     def _routes(self, events: Array) -> Iterator[tuple[int, Array]]:
         """The partition and the rows of each block. It goes by the hash's high bits, as the join uses the low ones."""

@@ -85,6 +85,17 @@ def partition_counts(kafka: KafkaSettings, names: Iterable[str]) -> dict[str, in
     return {topic["name"]: len(topic["partitions"]) for topic in described if topic["name"] in wanted}
 
 
+def find_sources(kafka: KafkaSettings) -> dict[str, int]:
+    """The user's topics with their partition counts. Only those of ads and outcomes may be missing."""
+    found = partition_counts(kafka, kafka.sources)
+    if missing := sorted(kafka.required_sources - found.keys()):
+        raise SwingError(
+            f"there is no topic {missing[0]!r}, or this user may not see it. "
+            "Name yours with kafka.impressions and kafka.clicks, or create them with `swing topics`"
+        )
+    return found
+
+
 def create_missing(kafka: KafkaSettings, topics: list[Topic]) -> list[str]:
     """Create those of the topics that do not exist, and return their names. Existing topics are never changed."""
     existing = partition_counts(kafka, (topic.name for topic in topics))

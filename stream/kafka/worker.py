@@ -88,12 +88,7 @@ class Worker:
         with self._topics_lock:
             if time.monotonic() - self._topics_checked_s < _MAX_BACKOFF_S:
                 return
-            found = topics.partition_counts(kafka, kafka.sources)
-            if missing := sorted(kafka.required_sources - found.keys()):
-                raise SwingError(
-                    f"there is no topic {missing[0]!r}, or this user may not see it. "
-                    "Name yours with kafka.impressions and kafka.clicks, or create them with `swing topics`"
-                )
+            topics.find_sources(kafka)
             topics.create_missing(kafka, topics.own_topics(kafka))
             _check_own_topics(self.settings)
             self._topics_checked_s = time.monotonic()

@@ -1,9 +1,12 @@
 """What all sections of the settings share."""
 
 import re
+from pathlib import Path
 from typing import Annotated, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
+
+from stream.errors import SwingError
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
@@ -20,6 +23,18 @@ def seconds(value: object) -> object:
     if not match:
         raise ValueError("should be a duration such as 30s, 10m, 2h or 1d")
     return float(match[1]) * _UNIT_SECONDS[match[2] or "s"]
+
+
+def read_secret(value: SecretStr | None, file: Path | None) -> str:
+    """A secret that is given as a setting or in a file. Read it at each use, so that rotating it needs no restart."""
+    if file is None:
+        return value.get_secret_value() if value else ""
+    try:
+        return file.read_text("utf-8-sig").rstrip("\r\n")
+    except OSError as error:
+        raise SwingError(f"{file}: {error.strerror}") from error
+    except UnicodeDecodeError:
+        raise SwingError(f"{file}: not UTF-8") from None
 
 
 def _comma_separated(value: object) -> object:
