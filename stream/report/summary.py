@@ -67,8 +67,9 @@ class Summary:
     def faults(self) -> dict[str, int]:
         return _faults(self.rejected)
 
-    def json(self) -> bytes:
-        return msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(_plain(self))) + b"\n"
+    def json(self, indent: int = 2) -> bytes:
+        encoded = msgspec.json.Encoder(decimal_format="number").encode(_plain(self))
+        return msgspec.json.format(encoded, indent=indent) + b"\n"
 
 
 def last_model(backtest: Backtest) -> Model:
