@@ -70,11 +70,11 @@ def read_rows(source: Source, header: Header) -> Iterator[Row]:
             return
         except csv.Error:
             cells = []
-        first_line = lines.number - len(taken) + 1
+        first_line, text = lines.number - len(taken) + 1, "".join(taken)
         if len(cells) == width and cells[0].strip() and not cells[0].endswith(first_name):
-            yield Row(first_line, taken[0], cells)
+            yield Row(first_line, text, cells)
         elif len(cells) >= width and not any(cells[width:]):
-            yield from _checked(Row(first_line, taken[0], cells), cells, header)
+            yield from _checked(Row(first_line, text, cells), cells, header)
         else:  # a stray quote may have swallowed the lines after it, so each is read again alone
             for number, line in enumerate(taken, first_line):
                 cells = _split(line, header.delimiter) if len(line) <= MAX_RECORD_BYTES else []

@@ -10,12 +10,13 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from stream.events.schema import NANOS, Event
+from stream.events.schema import NANOS
 from stream.inputs.metarank import AdUpdates
 from stream.inputs.reading import Progress, read_events
 from stream.inputs.records import ALREADY_MAPPED, has_mapping
 from stream.inputs.rejects import HARMLESS, Reject
 from stream.inputs.sorter import Rows, Sorter
+from stream.inputs.valid import Valid
 from stream.settings import Settings
 
 _KEYS = {"ad": "id", "impression": "request_id", "click": "request_id", "outcome": "user_id"}
@@ -56,8 +57,8 @@ def contract_records(
             yield record._replace(value=ALREADY_MAPPED + record.value[1:]) if mapped else record
 
 
-def _as_rows(events: list[Event]) -> Rows:
-    records = [_record(dict(event)) for event in events]
+def _as_rows(events: list[Valid]) -> Rows:
+    records = [_record(_fields(event)) for event in events]
     turns = {kind: turn << 62 for turn, kind in enumerate(_KEYS)}
     return Rows(
         np.array([record.ts_us for record in records], np.int64),
@@ -66,10 +67,17 @@ def _as_rows(events: list[Event]) -> Rows:
     )
 
 
+def _fields(event: Valid) -> dict[str, Any]:
+    if isinstance(event, dict):
+        return dict(event)
+    given = {name: value for name, value in msgspec.structs.asdict(event).items() if value is not None}
+    return given | {"type": "impression"}
+
+
 def _record(event: dict[str, Any]) -> ContractRecord:
     kind, ts_us = event["type"], event.get("ts")
     if ts_us is not None:
         event["ts"] = _EPOCH + timedelta(microseconds=ts_us)
     if event.get("price"):
         event["price"] /= NANOS
-    return ContractRecord(kind, event[_KEYS[kind]].encode(), ts_us or 0, msgspec.json.encode(event))
+    return ContractRecord(kind, str(event[_KEYS[kind]]).encode(), ts_us or 0, msgspec.json.encode(event))

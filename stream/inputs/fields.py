@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -40,7 +40,7 @@ class Spot(NamedTuple):
         return value
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Layout:
     """The spots of our fields in records that have these names."""
 
@@ -48,14 +48,23 @@ class Layout:
     spots: dict[str, list[Spot]]
     is_ubi: bool
 
+    @cached_property
+    def fields(self) -> frozenset[str]:
+        return frozenset(self.spots)
+
+    @cached_property
+    def plain_columns(self) -> dict[str, int]:
+        """The fields that are one whole column."""
+        return {field: spots[0].column for field, spots in self.spots.items() if spots == [Spot(spots[0].column)]}
+
     def pick(self, cells: Sequence[Any]) -> dict[str, Any]:
         """Our fields in one record. One whose column is there but blank is None."""
-        return {
-            field: gather(field, spots, [spot.inside(cells[spot.column]) for spot in spots])
-            if len(spots) > 1 or spots[0].steps or spots[0].label
-            else cells[spots[0].column]
-            for field, spots in self.spots.items()
-        }
+        picked = {field: cells[column] for field, column in self.plain_columns.items()}
+        if len(picked) < len(self.spots):
+            for field, spots in self.spots.items():
+                if field not in picked:
+                    picked[field] = gather(field, spots, [spot.inside(cells[spot.column]) for spot in spots])
+        return picked
 
     def narrowed(self) -> tuple[list[int], "Layout"]:
         """The columns that are used, at least one, and the layout of a table of those alone."""

@@ -14,6 +14,7 @@ from stream.events.schema import MAX_RECORD_BYTES
 from stream.inputs.mapped import Item
 from stream.inputs.records import RecordReader
 from stream.inputs.rejects import Reject
+from stream.inputs.slates import Part
 from stream.inputs.sources import Source
 
 JSON_LINES, JSON_DOCUMENT = "JSON Lines", "JSON"
@@ -47,7 +48,7 @@ class JsonChunk:
                 if record.strip(_BLANK):
                     rejects.append(Reject.of(f"{self.place_prefix}{number}", error, record))
                 continue
-            if found and not isinstance(found[0], dict):
+            if found and isinstance(found[0], Part):
                 found[0].place = f"{self.place_prefix}{number}"
             items += found
         return items, rejects
@@ -83,7 +84,7 @@ def line_chunks(source: Source, hint: str | None) -> Iterator[JsonChunk]:
 
 def document_chunks(source: Source, hint: str | None) -> Iterator[JsonChunk]:
     """Broken syntax ends the reading here: unlike lines, an array has no place to start again."""
-    stream = io.TextIOWrapper(source, "utf-8-sig", "surrogateescape", newline="")  # type: ignore[type-var]
+    stream = io.TextIOWrapper(source, "utf-8-sig", "surrogateescape", newline="")
     number, rest, last_mark = 1, "", ""
     while data := stream.read(_CHUNK_BYTES):
         records, rest = _cut_records(rest + data)

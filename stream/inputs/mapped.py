@@ -1,19 +1,24 @@
 """A record whose fields have been found and converted, to events or to a part of an impression."""
 
 from collections.abc import Collection
-from typing import Any, TypeAlias, cast
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from msgspec.structs import replace
 
 from stream.errors import BadRecord
-from stream.events.parse import KINDS, parse_object
-from stream.events.schema import MAX_ADS, Event
+from stream.events.parse import KINDS
+from stream.events.quick import Candidate
+from stream.events.schema import MAX_ADS
 from stream.inputs.fields import FieldFinder, Layout
 from stream.inputs.rejects import IGNORED
 from stream.inputs.slates import Entry, Part, has_marks, impression
 from stream.inputs.spelling import Ambiguous, Spelling
+from stream.inputs.valid import Valid, valid_impression, validated
 from stream.inputs.values import Values
 from stream.settings.inputs import MappingSettings
 
-Item: TypeAlias = Event | Part
+Item: TypeAlias = Valid | Part
 Fields: TypeAlias = dict[str, Any]
 
 _AD_TEXT = ("title", "description", "bid_phrase", "categories", "advertiser_id")
@@ -43,7 +48,8 @@ def row_fields(present: Collection[str]) -> tuple[str, ...]:
     return _CANDIDATE_FIELDS + _CLICK_ON_ROW if "clicked" in present or "click_ts" in present else _CANDIDATE_FIELDS
 
 
-def kind_by_fields(present: Collection[str], hint: str | None) -> str:
+@lru_cache(256)
+def kind_by_fields(present: frozenset[str], hint: str | None) -> str:
     """What a record without a type is. `hint` comes from its file's name."""
 
     def has(*fields: str) -> bool:
@@ -101,25 +107,25 @@ class Mapper:
             return self.rows(convert(fields, REQUEST_FIELDS), [convert(fields, row_fields(fields))])
         return self._whole_impression(convert(fields, FIELDS_OF[kind]))
 
-    def plain_event(self, fields: Fields, kind: str) -> Event:
+    def plain_event(self, fields: Fields, kind: str) -> Valid:
         fields = _given(fields)
         if "click_ts" in fields:
             fields["ts"] = fields["click_ts"]
         if kind == "ad" and "ad_id" in fields:
             fields["id"] = fields["ad_id"]
-        return parse_object(fields, kind)
+        return validated(fields, kind)
 
     def rows(self, request: Fields, rows: list[Fields]) -> list[Item]:
         """Rows of one request. One with nothing but the request stands for a request without ads."""
         part, clicks = self._part(request, [row for row in rows if row["ad_id"] is not None or any(row.values())])
         return [part, *clicks]
 
-    def _part(self, request: Fields, rows: list[Fields]) -> tuple[Part, list[Event]]:
+    def _part(self, request: Fields, rows: list[Fields]) -> tuple[Part, list[Valid]]:
         for row in rows:
             if row.get("ad_id") is not None:
                 row["id"] = row["ad_id"]
-        valid = cast(Fields, parse_object(_given(request) | {"ads": rows}, "impression"))
-        entries = [_entry(ad, row) for ad, row in zip(valid.pop("ads"), rows, strict=True)]
+        valid = valid_impression(_given(request) | {"ads": rows})
+        entries, valid.ads = list(map(_entry, valid.ads, rows)), []
         clicked = [row for row in rows if row.get("clicked", row.get("click_ts"))]
         clicks = [self.plain_event(request | row | {"ad_id": row["id"]}, "click") for row in clicked]
         return Part(valid, entries), clicks
@@ -127,10 +133,10 @@ class Mapper:
     def _whole_impression(self, fields: Fields) -> list[Item]:
         ads = fields.pop("ads", None)
         if not isinstance(ads, list) or len(ads) > MAX_ADS:
-            return [parse_object(_given(fields | {"ads": ads}), "impression")]  # which says what is wrong
+            return [valid_impression(_given(fields | {"ads": ads}))]  # which says what is wrong
         part, clicks = self._part(fields, [self._listed_ad(ad) for ad in ads])
-        if part.request.get("shown") is not None:
-            return [cast(Event, part.request | {"ads": [entry.ad for entry in part.entries]}), *clicks]
+        if part.request.shown is not None:
+            return [replace(part.request, ads=[entry.ad for entry in part.entries]), *clicks]
         marked = has_marks(part.entries) or bool(self._finder.mapped.get("position"))
         return [impression(part.request, part.entries, self._mapping.first_position, marked=marked), *clicks]
 
@@ -156,12 +162,12 @@ class Mapper:
         return part
 
 
-def _entry(ad: Fields, row: Fields) -> Entry:
+def _entry(ad: Candidate, row: Fields) -> Entry:
     """A blank in a column that marks the shown ads means not shown."""
-    position = row.get("position")
+    ad.id, position = str(ad.id), row.get("position")
     if "shown" in row:
         if isinstance(row["shown"], list):
-            return Entry(ad, row.get("rank"), *_place_in(row["shown"], ad["id"]))
+            return Entry(ad, row.get("rank"), *_place_in(row["shown"], ad.id))
         return Entry(ad, row.get("rank"), position, bool(row["shown"]))
     return Entry(ad, row.get("rank"), position, False if position is None and "position" in row else None)
 

@@ -3,8 +3,8 @@
 from typing import Any, cast
 
 from stream.errors import BadRecord
-from stream.events.parse import parse_object
-from stream.events.schema import Ad, Event
+from stream.events.schema import Ad
+from stream.inputs.valid import Valid, validated
 
 _AD_FIELDS = {
     "title": ("title", "name"),
@@ -19,19 +19,19 @@ def is_metarank(record: dict[str, Any]) -> bool:
     return record.get("event") in ("ranking", "interaction", "item", "user") and "timestamp" in record
 
 
-def parse_metarank(record: dict[str, Any]) -> Event:
+def parse_metarank(record: dict[str, Any]) -> Valid:
     fields, ts = _fields(record), record["timestamp"]
     if record["event"] == "ranking":
         items = record.get("items")
         request = {"request_id": record.get("id"), "ts": ts, "user_id": record.get("user") or record.get("session")}
         ads = [_candidate(item) for item in items] if isinstance(items, list) else items
-        return parse_object(request | {"query": _text(fields.get("query")), "ads": ads}, "impression")
+        return validated(request | {"query": _text(fields.get("query")), "ads": ads}, "impression")
     if record["event"] == "item":
-        ad = parse_object({"id": record.get("item"), "ts": ts, **_ad_fields(fields)}, "ad")
+        ad = validated({"id": record.get("item"), "ts": ts, **_ad_fields(fields)}, "ad")
         return cast(Ad, {**ad, _UPDATE: True})
     if record["event"] == "interaction" and record.get("type") == "click":
         click = {"request_id": record.get("ranking"), "ad_id": record.get("item"), "ts": ts}
-        return parse_object(click | {"price": fields.get("price")}, "click")
+        return validated(click | {"price": fields.get("price")}, "click")
     raise BadRecord("ignored", "only rankings, items and clicks are used")
 
 

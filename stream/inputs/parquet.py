@@ -16,8 +16,10 @@ class Parquet:
     def __init__(self, name: str, file: IO[bytes]) -> None:
         self._name = name
         with self._explained():
-            self._file = pq.ParquetFile(file, pre_buffer=False, buffer_size=_CHUNK_BYTES)
-            self.columns: list[str] = self._file.schema_arrow.names
+            schema = pq.read_schema(file)
+            self.columns: list[str] = schema.names
+            texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+            self._file = pq.ParquetFile(file, read_dictionary=texts, pre_buffer=False, buffer_size=_CHUNK_BYTES)
 
     def first_rows(self, count: int) -> list[tuple[Any, ...]]:
         try:
@@ -46,8 +48,12 @@ class Parquet:
 
 
 def _cells(column: pa.Array) -> list[Any]:
+    if pa.types.is_dictionary(column.type):  # a long text that is on every row is made once
+        used = column.indices.dictionary_encode(null_encoding="encode")
+        return list(map(_cells(column.dictionary.take(used.dictionary)).__getitem__, used.indices.to_numpy().tolist()))
     plain = _plain(column.type)
-    return (column if plain == column.type else column.cast(plain, safe=False)).to_pylist(maps_as_pydicts="strict")
+    column = column if plain == column.type else column.cast(plain, safe=False)
+    return column.to_pylist(maps_as_pydicts="strict" if "map<" in str(plain) else None)  # the option slows any column
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:
@@ -60,4 +66,4 @@ def _plain(kind: pa.DataType) -> pa.DataType:
         return pa.struct([field.with_type(_plain(field.type)) for field in kind])
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         return pa.large_list(_plain(kind.value_type))
-    return _plain(kind.value_type) if pa.types.is_dictionary(kind) else kind
+    return kind

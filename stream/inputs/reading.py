@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from stream.events.schema import Event
 from stream.inputs.json_files import JSON_LINES, document_chunks, json_format, line_chunks
 from stream.inputs.mapped import Item
 from stream.inputs.records import RecordReader, has_mapping
@@ -18,6 +17,7 @@ from stream.inputs.sources import Source, find_files, open_source, total_bytes
 from stream.inputs.survey import Survey
 from stream.inputs.table_rows import table_chunks
 from stream.inputs.tables import open_table
+from stream.inputs.valid import Valid
 from stream.inputs.workers import Chunk, Packed, Parsed, Workers
 from stream.settings import Settings
 
@@ -30,7 +30,7 @@ _KIND_IN_NAME = {"click": "clicks?", "impression": "impressions?"}
 def read_events(
     paths: Sequence[str | Path],
     settings: Settings,
-    pack: Callable[[list[Event]], Packed],
+    pack: Callable[[list[Valid]], Packed],
     reject: Callable[[Reject], None],
     on_progress: Progress | None = None,
     survey: Survey | None = None,

@@ -7,16 +7,17 @@ from typing import Any, cast
 from pydantic_core import from_json
 
 from stream.errors import BadRecord
-from stream.events.parse import KINDS, parse_json, parse_object
-from stream.events.schema import MAX_RECORD_BYTES, Event
+from stream.events.parse import KINDS
+from stream.events.quick import read_impression
+from stream.events.schema import MAX_RECORD_BYTES
 from stream.inputs.fields import FieldFinder
 from stream.inputs.mapped import Item, Mapper, kind_by_fields
 from stream.inputs.metarank import AdUpdates, is_metarank, parse_metarank
 from stream.inputs.rejects import IGNORED
 from stream.inputs.slates import Part, has_marks, impression
 from stream.inputs.spelling import Spelling
+from stream.inputs.valid import Valid, validated
 from stream.settings import Settings
-from stream.settings.inputs import MappingSettings
 
 ALREADY_MAPPED = b'{"mapped":true,'
 """The start of a record that `swing send` has converted, so that a worker does not apply the mapping again."""
@@ -25,7 +26,7 @@ _BULK_ACTIONS = {"index", "create", "update", "delete"}
 
 
 def has_mapping(settings: Settings) -> bool:
-    return settings.mapping.model_dump() != MappingSettings().model_dump()
+    return bool(settings.mapping.model_dump(exclude_defaults=True))
 
 
 def spelling_for(settings: Settings, *, dots_may_group: bool = False) -> Spelling:
@@ -44,32 +45,26 @@ class RecordReader:
 
     def read_json(self, text: bytes, kind: str | None = None, hint: str | None = None) -> list[Item]:
         """`kind` is the type of a record that names none. `hint` only settles what its fields leave open."""
-        if self._has_mapping:
-            if text.startswith(ALREADY_MAPPED):
-                return [parse_json(text, kind)]
-        elif b'"ads"' in text:
-            try:
-                event = parse_json(text, kind)
-                if event["type"] == "impression":
-                    return [event]
-            except BadRecord:
-                pass
+        as_it_is = not self._has_mapping or text.startswith(ALREADY_MAPPED)
+        if as_it_is and b'"ads"' in text and (event := read_impression(text, kind)):
+            return [event]
         return self.read_object(decode_json(text), kind, hint)
 
     def read_object(self, record: object, kind: str | None = None, hint: str | None = None) -> list[Item]:
         if not isinstance(record, dict):
-            return [parse_object(record)]  # which says what is wrong
+            raise BadRecord("invalid_field", f"a record should be an object, not {type(record).__name__}")
         record = document(record)
         if is_metarank(record):
             return [parse_metarank(record)]
-        if not self._has_mapping and isinstance(named := record.get("type"), str) and named in KINDS:
+        as_it_is = not self._has_mapping or record.get("mapped") is True
+        if as_it_is and isinstance(named := record.get("type"), str) and named in KINDS:
             with suppress(BadRecord):
-                return [parse_object(record)]
+                return [validated(record, named)]
         if is_bulk_action(record):
             return []
         layout = self.finder.layout(tuple(record))
         fields = layout.pick(list(record.values()))
-        kind = self._mapper.kind_by_type(fields.get("type"), layout) or kind or kind_by_fields(fields, hint)
+        kind = self._mapper.kind_by_type(fields.get("type"), layout) or kind or kind_by_fields(layout.fields, hint)
         return self._mapper.read(fields, kind, layout)
 
 
@@ -95,28 +90,28 @@ def is_bulk_action(record: dict[str, Any]) -> bool:
     return len(record) == 1 and any(name in _BULK_ACTIONS and isinstance(record[name], dict) for name in record)
 
 
-def record_parser(settings: Settings) -> Callable[[bytes, str | None], list[Event]]:
+def record_parser(settings: Settings) -> Callable[[bytes, str | None], list[Valid]]:
     """A function from a record, and the type of one that names none, to its events. It raises `BadRecord`.
 
     Any other `SwingError`, such as a schema registry that does not answer, is no fault of the record.
     """
     reader, updates, decode_avro = RecordReader(settings), AdUpdates(), _avro_decoder(settings)
 
-    def parse(value: bytes, kind: str | None = None) -> list[Event]:
+    def parse(value: bytes, kind: str | None = None) -> list[Valid]:
         items = reader.read_object(decode_avro(value), kind) if value[:1] == b"\0" else reader.read_json(value, kind)
         if not items:
             raise BadRecord(IGNORED, "a bulk action line")
         first = items[0]  # any others are clicks
         if isinstance(first, Part):
             items[0] = _alone(first)
-        elif first["type"] == "ad":
+        elif isinstance(first, dict) and first["type"] == "ad":
             items[0] = updates.complete(first)
-        return cast(list[Event], items)
+        return cast(list[Valid], items)
 
     return parse
 
 
-def _alone(part: Part) -> Event:
+def _alone(part: Part) -> Valid:
     """The impression of a record that has to stand for its whole request."""
     if part.is_ubi and has_marks(part.entries):
         raise BadRecord(IGNORED, "on Kafka, the shown items come from a query's hit ids")

@@ -4,28 +4,32 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from math import inf
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import asdict, replace
 
 from stream.errors import BadRecord, SwingError
-from stream.events.blocks import key
-from stream.events.schema import MAX_ADS, Impression
+from stream.events.quick import Candidate, Impression
+from stream.events.scan import keys
+from stream.events.schema import MAX_ADS
 from stream.inputs.rejects import DUPLICATE_ROW, Reject
-from stream.inputs.sorter import Rows, Sorter, cut
+from stream.inputs.sorter import Rows, Sorter
 from stream.inputs.spelling import Ambiguous
 from stream.settings import Settings
 
 ZERO_IN_DOUBT = "position 0 is the top ad or an ad that was not shown: set mapping.first_position to 0 or 1"
 _SAMPLE_REQUESTS = 1000
 _CHUNK_PARTS = 1024
+_MOST_PARTS = 100 * MAX_ADS
+"""Of one request id held at once. More than this is a placeholder id, such as 0, and no request."""
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
     """One ad and what its row says of its place. None is where the row does not say."""
 
-    ad: dict[str, Any]
+    ad: Candidate
     rank: float | None
     position: float | None
     shown: bool | None
@@ -35,7 +39,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
 class Part(msgspec.Struct, array_like=True, gc=False):
     """Some of a request's ads, already validated."""
 
-    request: dict[str, Any]
+    request: Impression
     """An impression without its ads."""
     entries: list[Entry]
     is_ubi: bool = False
@@ -58,8 +62,8 @@ class Parts(NamedTuple):
     def of(cls, parts: Sequence[Part]) -> Self:
         requests = [part.request for part in parts]
         rows = Rows(
-            np.array([key(f"{each['request_id']}\0{each.get('placement') or ''}") for each in requests], np.uint64),
-            np.array([each["ts"] for each in requests], np.int64),
+            keys([f"{each.request_id}\0{each.placement or ''}" for each in requests]),
+            np.array([each.ts for each in requests], np.int64),
             np.fromiter(map(_encode, parts), object, len(parts)),
         )
         entries = [entry for part in parts if not part.is_ubi for entry in part.entries]
@@ -87,14 +91,17 @@ class PartStore:
         return assembler
 
     def requests(self) -> Iterator[Rows]:
-        """The parts in chunks, cut so that no request is in two."""
+        """The parts in chunks so that no request is in two."""
         held: list[Rows] = []
-        for block in (piece for rows in self._sorter for piece in cut(rows, _CHUNK_PARTS)):
+        for block in (piece for rows in self._sorter for piece in rows.split(_CHUNK_PARTS)):
             last_start = int(np.searchsorted(block.major, block.major[-1]))
             if last_start:
                 yield Rows.concatenate([*held, block.slice(0, last_start)])
                 held = []
             held.append(block.slice(last_start, len(block)))
+            if sum(map(len, held)) > _MOST_PARTS:
+                yield Rows.concatenate(held)
+                held = []
         if held:
             yield Rows.concatenate(held)
 
@@ -102,14 +109,11 @@ class PartStore:
         self._sorter.close()
 
 
-def impression(
-    request: dict[str, Any], entries: list[Entry], first_position: int | None, *, marked: bool
-) -> Impression:
+def impression(request: Impression, entries: list[Entry], first_position: int | None, *, marked: bool) -> Impression:
     """`marked` says that this log marks its shown ads, so that one without a mark was not shown."""
     shown = [entry for entry in entries if _is_shown(entry, first_position, marked)]
     shown.sort(key=lambda entry: inf if entry.position is None else entry.position)
-    ids = {"ads": [entry.ad for entry in entries], "shown": [entry.ad["id"] for entry in shown]}
-    return cast(Impression, request | ids)
+    return replace(request, ads=[entry.ad for entry in entries], shown=[entry.ad.id for entry in shown])
 
 
 def _is_shown(entry: Entry, first_position: int | None, marked: bool) -> bool:
@@ -141,7 +145,7 @@ class Assembler:
             request = _request(parts)
             if len(entries) > MAX_ADS:
                 error = BadRecord("over_limit", f"the request has {len(entries)} ads, more than {MAX_ADS}")
-                yield Reject.of(parts[0].place, error, request)
+                yield Reject.of(parts[0].place, error, f"request_id={request.request_id}")
                 continue
             marked = has_marks(entries) or (self._marked and not parts[0].is_ubi)
             yield impression(request, self._ranked(entries), self._first_position, marked=marked)
@@ -167,11 +171,11 @@ class Assembler:
         """A request's id may come again: much later, or as a retry, which repeats an ad at another time."""
         for _, group in groupby(zip(rows.major.tolist(), rows.values, strict=True), lambda row: row[0]):
             showing: list[Part] = []
-            seen: set[str] = set()
-            for ts_us, at_once in groupby((_decode(row[1]) for row in group), lambda part: part.request["ts"]):
+            seen: set[object] = set()
+            for ts_us, at_once in groupby((_decode(row[1]) for row in group), lambda part: part.request.ts):
                 parts = list(at_once)
-                ids = {entry.ad["id"] for part in parts if not part.is_ubi for entry in part.entries}
-                if showing and (ts_us - showing[0].request["ts"] > self._span_us or ids & seen):
+                ids = {entry.ad.id for part in parts if not part.is_ubi for entry in part.entries}
+                if showing and (ts_us - showing[0].request.ts > self._span_us or ids & seen):
                     yield showing
                     showing, seen = [], set()
                 showing += parts
@@ -182,40 +186,41 @@ class Assembler:
         """By rank, then position, then score. Only where the rows have none of these does their order count."""
         lowest = self._first_position or 0
 
-        def order(entry: Entry) -> tuple[float, float, bool, float, str]:
-            rank, position, score = entry.rank, entry.position, entry.ad.get("score")
+        def order(entry: Entry) -> tuple[float, float, bool, float, Any]:
+            rank, position, score = entry.rank, entry.position, entry.ad.score
             return (
                 inf if rank is None else rank,
                 inf if position is None or position < lowest or (position == 0 and entry.shown is False) else position,
                 not entry.shown,
                 inf if score is None or score != score else -score,
-                entry.ad["id"],
+                entry.ad.id,
             )
 
-        told = any(each.rank is not None or each.position is not None or each.ad.get("score") for each in entries)
+        told = any(each.rank is not None or each.position is not None or each.ad.score for each in entries)
         return sorted(entries, key=order) if told else entries
 
 
-def _request(parts: list[Part]) -> dict[str, Any]:
+def _request(parts: list[Part]) -> Impression:
     """Each field from the earliest part that has it."""
     if len(parts) == 1:
         return parts[0].request
-    latest_first = sorted((part.request for part in parts), key=lambda each: (each["ts"], _encode(each)), reverse=True)
-    return {name: value for request in latest_first for name, value in request.items() if value is not None}
+    distinct = {(part.request.ts, _encode(part.request)): part.request for part in parts}
+    latest_first = (asdict(distinct[each]) for each in sorted(distinct, reverse=True))
+    return Impression(**{name: value for each in latest_first for name, value in each.items() if value is not None})
 
 
 def _distinct(parts: list[Part]) -> tuple[list[Entry], int]:
     """One entry for each ad, and the number of rows that only repeated one."""
     entries = [entry for part in parts for entry in part.entries]
-    by_id = {entry.ad["id"]: entry for entry in entries}
+    by_id = {entry.ad.id: entry for entry in entries}
     if len(by_id) == len(entries):
         return entries, 0
-    best: dict[str, Entry] = {}
-    hits: dict[str, float | None] = {}
+    best: dict[object, Entry] = {}
+    hits: dict[object, float | None] = {}
     for entry in sorted(entries, key=lambda each: (not each.shown, (each.position or 0) <= 0, _encode(each))):
-        best.setdefault(entry.ad["id"], entry)
+        best.setdefault(entry.ad.id, entry)
         if parts[0].is_ubi and entry.rank is not None:
-            hits.setdefault(entry.ad["id"], entry.rank)
+            hits.setdefault(entry.ad.id, entry.rank)
     seen_hits = [ad_id for ad_id in hits if best[ad_id].rank is None]  # a hit and its impression event are one ad
     for ad_id in seen_hits:
         best[ad_id].rank = hits[ad_id]

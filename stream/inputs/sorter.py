@@ -36,6 +36,9 @@ class Rows:
     def slice(self, start: int, stop: int) -> Self:
         return type(self)(self.major[start:stop], self.minor[start:stop], self.values[start:stop])
 
+    def split(self, size: int) -> Iterator[Self]:
+        return (self.slice(start, start + size) for start in range(0, len(self), size))
+
     @classmethod
     def concatenate(cls, blocks: Sequence[Self]) -> Self:
         return cls(*(stacked([getattr(block, name) for block in blocks]) for name in ("major", "minor", "values")))
@@ -75,7 +78,7 @@ class Sorter(Generic[Block]):
     def __iter__(self) -> Iterator[Block]:
         if not self._file:
             self._held = [self._sorted(self._held)] if self._held else []
-            return (piece for block in self._held for piece in cut(block, 4096))
+            return (piece for block in self._held for piece in block.split(4096))
         if self._held:
             self._spill()
         return self._merge([run for level in self._levels for run in level])
@@ -100,7 +103,7 @@ class Sorter(Generic[Block]):
     def _write(self, blocks: Iterable[Block], piece_rows: int) -> list[_Piece]:
         try:
             file = self._file = self._file or tempfile.TemporaryFile(prefix="swing-", dir=self._temp_dir)  # noqa: SIM115
-            return [self._write_piece(file, piece) for block in blocks for piece in cut(block, piece_rows)]
+            return [self._write_piece(file, piece) for block in blocks for piece in block.split(piece_rows)]
         except OSError as error:
             folder = self._temp_dir or tempfile.gettempdir()
             raise SwingError(f"{folder}: cannot sort there: {error.strerror}. Set input.temp_dir.") from error
@@ -135,10 +138,6 @@ class Sorter(Generic[Block]):
         block = self._shape.concatenate(blocks)
         major, minor = _keys(block)
         return block if (major[1:] > major[:-1]).all() else block.take(np.lexsort((minor, major)))
-
-
-def cut(block: Block, rows: int) -> Iterator[Block]:
-    return (block.slice(start, start + rows) for start in range(0, len(block), rows))
 
 
 def _keys(block: Impressions | Rows) -> tuple[Array, Array]:

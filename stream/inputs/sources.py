@@ -170,7 +170,7 @@ def _in_utf8(source: Source, encoding: str) -> Source:
 class _Recoded:
     def __init__(self, source: Source, encoding: str) -> None:
         self._name = source.name
-        self._text = io.TextIOWrapper(source, encoding, newline="")  # type: ignore[type-var]
+        self._text = io.TextIOWrapper(source, encoding, newline="")
 
     def read(self, size: int) -> bytes:
         try:

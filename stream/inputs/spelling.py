@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, tzinfo
 from decimal import Decimal
+from math import inf
 from typing import Self
 
 from stream.errors import BadRecord
@@ -55,11 +56,13 @@ class Spelling:
         >>> Spelling().number("1.234,5"), Spelling().number("$0.42"), Spelling(",").number("1,234")
         (1234.5, 0.42, 1.234)
         """
+        if isinstance(value, float):
+            return value
         if isinstance(value, str):
             if self.decimal == "." and value.replace(".", "", 1).isdecimal():
                 return float(value)
             return self._number_in(value)
-        if isinstance(value, float) or (isinstance(value, int | Decimal) and -1e300 < value < 1e300):
+        if isinstance(value, (int, Decimal)) and -1e300 < value < 1e300:
             return float(value)
         raise _refusal("a number", value)
 
@@ -86,6 +89,8 @@ class Spelling:
     def _number_in(self, text: str) -> float | None:
         if text.strip().lower() in _NOTHING:
             return None
+        if text.lower().lstrip("+-") in ("inf", "infinity"):
+            return -inf if text.startswith("-") else inf
         readings = _readings(text)
         if not readings:
             raise _refusal("a number", text)

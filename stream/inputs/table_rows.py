@@ -1,7 +1,9 @@
 """A table's rows to events. Cells are converted a column at a time, and a request's rows are validated together."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cache, partial
 from itertools import groupby
 from typing import Any
@@ -36,7 +38,7 @@ class TableChunk:
     def column(self, field: str) -> Sequence[Any]:
         spots = self.layout.spots.get(field, [])
         columns = [self.cells.columns[spot.column] for spot in spots]
-        if len(spots) == 1 and not (spots[0].steps or spots[0].label):
+        if field in self.layout.plain_columns:
             return columns[0]
         inner = [map(text_cell, map(spot.inside, cells)) for spot, cells in zip(spots, columns, strict=True)]
         return [gather(field, spots, values) for values in zip(*inner, strict=True)]
@@ -100,7 +102,7 @@ class _ChunkParser:
         @cache
         def kind_of(value: str) -> str:
             named = self._mapper.kind_by_type(text_cell(value), self._chunk.layout)
-            return named or kind_by_fields(self._columns, self._chunk.hint)
+            return named or kind_by_fields(self._chunk.layout.fields, self._chunk.hint)
 
         for row, value in enumerate(self._columns.get("type") or [""] * len(self._chunk.cells.numbers)):
             try:
@@ -132,17 +134,19 @@ class _ChunkParser:
         return dict(zip(rows, map(dict, map(partial(zip, present), cells)), strict=True))
 
     def _converted_column(self, field: str, rows: list[int], errors: dict[int, BadRecord]) -> list[Any]:
-        convert = self._mapper.values.convert
-        cells = list(map(self._columns[field].__getitem__, rows))
-        try:
-            if len(set(map(type, cells)) - {type(None)}) == 1:  # 1 and 1.0 would be one key
-                distinct = {cell: convert(field, text_cell(cell)) for cell in set(cells)}
-                return list(map(distinct.__getitem__, cells))
-        except (BadRecord, TypeError):  # a list or an object cannot be a key
-            pass
+        values, column = self._mapper.values, self._columns[field]
+        cells = list(column) if len(rows) == len(column) else [column[row] for row in rows]
+        types = set(map(type, cells)) - {type(None)}
+        with suppress(BadRecord):
+            if types in ({str}, {datetime}):  # a request's cells repeat on each of its rows
+                distinct = list(set(cells))
+                converted = values.converted_column(field, list(map(text_cell, distinct)))
+                return list(map(dict(zip(distinct, converted, strict=True)).__getitem__, cells))
+            if str not in types:
+                return values.converted_column(field, cells)
         for index, row in enumerate(rows):
             try:
-                cells[index] = convert(field, text_cell(cells[index]))
+                cells[index] = values.convert(field, text_cell(cells[index]))
             except BadRecord as error:
                 errors.setdefault(row, error)
         return cells
@@ -164,6 +168,6 @@ class _ChunkParser:
         if isinstance(error, Ambiguous):
             raise SwingError(f"{cells.place(row)}: {error}")
         text = ", ".join(
-            f"{name}={column[row]}" for name, column in zip(self._chunk.layout.names, cells.columns, strict=True)
+            f"{name}={column[row]!s:.200}" for name, column in zip(self._chunk.layout.names, cells.columns, strict=True)
         )
         self.rejects.append(Reject.of(cells.place(row), error, text))

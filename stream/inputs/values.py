@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from pydantic_core import from_json
 
 from stream.errors import BadRecord
-from stream.inputs.spelling import Ambiguous, Spelling
+from stream.inputs.spelling import Spelling
 from stream.settings.inputs import MappingSettings
 
 NUMBERS = ("score", "bid", "price", "value", "position", "rank")
@@ -43,18 +43,26 @@ class Values:
         }
 
     def convert(self, field: str, value: Any) -> Any:
-        if value is None or value == "":
-            return None
-        converter = self._converters.get(field)
-        try:
-            return converter(value) if converter else value
-        except Ambiguous as error:
-            raise Ambiguous(f"{field}: {error}") from None
-        except BadRecord as error:
-            raise BadRecord(error.reason, f"{field}: {error}") from None
+        return self.converted({field: value}, (field,))[field]
 
     def converted(self, record: dict[str, Any], fields: Iterable[str]) -> dict[str, Any]:
-        return {field: self.convert(field, record[field]) for field in fields if field in record}
+        """Those of `fields` that the record has."""
+        result, converters = {}, self._converters
+        for field in fields:
+            if field in record:
+                value = record[field]
+                try:
+                    blank = value is None or value == ""
+                    result[field] = None if blank else converters[field](value) if field in converters else value
+                except BadRecord as error:
+                    error.args = (f"{field}: {error}",)
+                    raise
+        return result
+
+    def converted_column(self, field: str, cells: list[Any]) -> list[Any]:
+        """The quick way for cells without blank text, of which all can be converted."""
+        convert = self._converters.get(field)
+        return [None if cell is None else convert(cell) for cell in cells] if convert else cells
 
     def _money(self, value: object) -> float | None:
         if isinstance(value, bool):

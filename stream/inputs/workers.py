@@ -11,11 +11,11 @@ from functools import lru_cache
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from stream.errors import SwingError
-from stream.events.schema import Event
 from stream.inputs.mapped import Item
 from stream.inputs.records import RecordReader
 from stream.inputs.rejects import Reject
 from stream.inputs.slates import Part, Parts
+from stream.inputs.valid import Valid
 from stream.settings import Settings
 
 _MOST_WORKERS = 4
@@ -37,12 +37,12 @@ class Parsed(Generic[Packed]):
 class Workers(Generic[Packed]):
     """Parses in this process until `start` is called and a worker is ready. `pack` is a module's function."""
 
-    def __init__(self, reader: RecordReader, pack: Callable[[list[Event]], Packed]) -> None:
+    def __init__(self, reader: RecordReader, pack: Callable[[list[Valid]], Packed]) -> None:
         self._reader = reader
         self._pack = pack
         self._count = 0
         self._pool: Any = None
-        self._ready: Future[None] = Future()
+        self._ready: Future[Packed] = Future()
         self._pending: deque[Future[Parsed[Packed]]] = deque()
 
     def start(self) -> None:
@@ -53,7 +53,7 @@ class Workers(Generic[Packed]):
         self._count = self._reader.settings.input.workers or min(loky.cpu_count(), _MOST_WORKERS)
         if self._count > 1:
             self._pool = loky.ProcessPoolExecutor(self._count, initializer=_ignore_interrupts)
-            self._ready = self._pool.submit(_ignore_interrupts)
+            self._ready = self._pool.submit(self._pack, [])
 
     def parse(self, chunk: Chunk) -> Iterator[Parsed[Packed]]:
         """Take one chunk, and give the results that are due."""
@@ -78,7 +78,7 @@ class Workers(Generic[Packed]):
             self._pool.shutdown()
 
 
-def _parse(chunk: Chunk, reader: RecordReader, pack: Callable[[list[Event]], Packed]) -> Parsed[Packed]:
+def _parse(chunk: Chunk, reader: RecordReader, pack: Callable[[list[Valid]], Packed]) -> Parsed[Packed]:
     collecting = gc.isenabled()
     gc.disable()  # a chunk's many small objects all die with it, so looking for cycles among them is wasted
     try:
@@ -88,7 +88,7 @@ def _parse(chunk: Chunk, reader: RecordReader, pack: Callable[[list[Event]], Pac
             gc.enable()
 
 
-def _packed(items: list[Item], rejects: list[Reject], pack: Callable[[list[Event]], Packed]) -> Parsed[Packed]:
+def _packed(items: list[Item], rejects: list[Reject], pack: Callable[[list[Valid]], Packed]) -> Parsed[Packed]:
     parts = [item for item in items if isinstance(item, Part)]
     return Parsed(pack([item for item in items if not isinstance(item, Part)]), Parts.of(parts), rejects)
 
@@ -96,7 +96,7 @@ def _packed(items: list[Item], rejects: list[Reject], pack: Callable[[list[Event
 _reader_for = lru_cache(1)(RecordReader)
 
 
-def _parse_in_worker(chunk: Chunk, settings: Settings, pack: Callable[[list[Event]], Packed]) -> Parsed[Packed]:
+def _parse_in_worker(chunk: Chunk, settings: Settings, pack: Callable[[list[Valid]], Packed]) -> Parsed[Packed]:
     return _parse(chunk, _reader_for(settings), pack)
 
 

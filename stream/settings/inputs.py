@@ -89,6 +89,11 @@ class MappingSettings(FieldNames):
         None, description="How to read a date such as `01/02/2026`."
     )
 
+    @field_validator("price_unit", "date_order", mode="before")
+    @classmethod
+    def _any_case(cls, word: object) -> object:
+        return word.lower() if isinstance(word, str) else word
+
     @field_validator("time_zone")
     @classmethod
     def _known_zone(cls, name: str) -> str:

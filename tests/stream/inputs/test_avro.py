@@ -29,11 +29,14 @@ CLICK = {
     ],
 }
 ANSWERS = {
-    "/schemas/ids/1": (200, {"schema": json.dumps(CLICK), "references": [{"name": "Money", "subject": "m", "version": 1}]}),
+    "/schemas/ids/1": (
+        200,
+        {"schema": json.dumps(CLICK), "references": [{"name": "Money", "subject": "m", "version": 1}]},
+    ),
     "/subjects/m/versions/1": (200, {"schema": json.dumps(MONEY), "subject": "m", "version": 1, "id": 9}),
     "/schemas/ids/2": (404, {"error_code": 40403, "message": "Schema not found"}),
     "/schemas/ids/3": (401, {"error_code": 401, "message": "Unauthorized"}),
-}  # fmt: skip
+}
 
 
 class Registry(BaseHTTPRequestHandler):

@@ -4,6 +4,8 @@ import json
 import random
 import tracemalloc
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import zstandard
 from hypothesis import given, settings
@@ -59,17 +61,29 @@ def test_a_bad_line_is_set_aside_and_the_run_goes_on(line, reason, tmp_path):
     assert [(each.place, each.reason) for each in result.rejects] == [(f"{tmp_path}/log:3", reason)]
 
 
+def read_and_peak(folder):
+    tracemalloc.start()
+    try:
+        return read(folder, {"input.workers": 1}), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 @pytest.mark.parametrize("before", [json_lines([GOOD]), table([ROW])], ids=["json", "csv"])
 def test_an_endless_line_is_refused_in_little_memory(before, tmp_path):
     endless = gzip.compress(b"x" * MAX_RECORD_BYTES, 1) * 25
     after = b"\n" + before.splitlines()[-1].replace(b"r,", b"s,")
     write_files(tmp_path, {"log": gzip.compress(before) + endless + gzip.compress(after)})
-    tracemalloc.start()
-    result = read(tmp_path, {"input.workers": 1})
-    peak_bytes = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    result, peak_bytes = read_and_peak(tmp_path)
     assert (len(result.digests), result.rejected) == (2, {"over_limit": 1})
     assert peak_bytes < 10 * MAX_RECORD_BYTES and len(result.rejects[0].text) <= 1000
+
+
+def test_a_huge_text_on_every_row_of_parquet_is_refused_in_little_memory(tmp_path):
+    texts = pa.DictionaryArray.from_arrays([0] * 50, ["x" * MAX_RECORD_BYTES])
+    pq.write_table(pa.Table.from_pylist([ROW] * 50).append_column("title", texts), tmp_path / "t", store_schema=False)
+    result, peak_bytes = read_and_peak(tmp_path)
+    assert result.rejected == {"over_limit": 50} and peak_bytes < 10 * MAX_RECORD_BYTES
 
 
 @pytest.mark.parametrize("write", [table, parquet])
@@ -109,7 +123,9 @@ def damaged(data, rng):
     data = bytearray(data)
     for _ in range(rng.randint(1, 6)):
         at = rng.randrange(len(data))
-        data[at : at + rng.choice([0, 1, 1, 9])] = rng.choice([b"", b'"', b",", b"\n", b"\r", b"[", b"{", b"\0", b"9" * 30, rng.randbytes(1)])  # fmt: skip
+        data[at : at + rng.choice([0, 1, 1, 9])] = rng.choice(
+            [b"", b'"', b",", b"\n", b"\r", b"[", b"{", b"\0", b"9" * 30, rng.randbytes(1)]
+        )
     return bytes(data)
 
 

@@ -68,7 +68,7 @@ def test_metarank_record_by_record():
     parse = record_parser(settings_with())
     *_, (updated,) = (parse(json.dumps(record).encode(), "ad") for record in METARANK[:2])
     assert (updated["title"], updated["bid_phrase"]) == ("Ski wax", "ski, hot")
-    assert parse(json.dumps(METARANK[3]).encode(), "ad")[0]["type"] == "impression"
+    assert parse(json.dumps(METARANK[3]).encode(), "ad")[0].request_id == "r"
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_ubi_in_a_bulk_file(hits, seen, shown, tmp_path):
 def test_ubi_record_by_record_with_a_mapped_click():
     parse = record_parser(settings_with({"mapping.click_type": "product_click"}))
     (event,) = parse(json.dumps({"_source": QUERY | {"query_response_hit_ids": [7, "b"]}}).encode(), None)
-    assert (event["query"], event["shown"]) == ("wax", ["7", "b"])
+    assert (event.query, event.shown) == ("wax", ["7", "b"])
     assert parse(json.dumps(ubi_event("product_click", 7, 1)).encode(), None)[0]["ad_id"] == "7"
 
 

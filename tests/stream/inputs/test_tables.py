@@ -56,15 +56,23 @@ def test_other_values_of_the_file_settle_a_doubt():
 @pytest.mark.parametrize(
     ("text", "message", "flags"),
     [
-        (HEADER + row(1, "a", ts="01/02/2026 10:00"), r":2: ts: .*mapping\.date_order", {"mapping.date_order": "day-first"}),
+        (
+            HEADER + row(1, "a", ts="01/02/2026 10:00"),
+            r":2: ts: .*mapping\.date_order",
+            {"mapping.date_order": "day-first"},
+        ),
         (f"request_id;ts;ad_id;price\n1;{TS};a;1.250\n", r":2: price: .*input\.decimal", {"input.decimal": ","}),
         (HEADER + row(1, "a", 0) + row(2, "a", 1), r"mapping\.first_position", {"mapping.first_position": 1}),
-        ((HEADER + row(1, "a", query="café")).encode("cp1252"), r":2: not UTF-8.*input\.encoding", {"input.encoding": "cp1252"}),
+        (
+            (HEADER + row(1, "a", query="café")).encode("cp1252"),
+            r":2: not UTF-8.*input\.encoding",
+            {"input.encoding": "cp1252"},
+        ),
         ((HEADER + row(1, "a")).encode("utf-16"), r"input\.encoding", {"input.encoding": "utf-16"}),
         (f"request_id,ts,ad_id,position,price\n1,{TS},a,1,2\n", "impressions or clicks", {"mapping.position": ""}),
         (f"request_id,ts,Ad ID,adId\n1,{TS},a,b\n", "could both be ad_id", {"mapping.ad_id": "adId"}),
     ],
-)  # fmt: skip
+)
 def test_a_doubt_stops_the_run_until_a_setting_settles_it(text, message, flags, tmp_path):
     with pytest.raises(SwingError, match=message):
         read_files(tmp_path, {"t.csv": text})
