@@ -16,7 +16,8 @@ RELATIVE_VARIANCE = 1.04**2 / (USER_BUCKETS * REGISTERS)
 """Of a whole sketch's count: an error of 0.4%."""
 
 _RANK_BITS = 48
-_DOUBLINGS = 2.0 ** np.arange(32)
+_DOUBLINGS = 2.0 ** np.arange(22)
+_RANK_SHARES = np.append(0, 0.5 ** np.arange(1, _RANK_BITS + 2))
 
 
 @kernel
@@ -36,13 +37,14 @@ def see(sketch: Array, user: np.uint64) -> None:
 
 def users_by_bucket(sketch: Array) -> Array:
     """They add up to the whole sketch's count, which has less bias than a sum of small ones."""
-    each = _count(sketch)
-    return each * (_count(sketch.reshape(1, -1))[0] / each.sum()) if each.any() else each
+    empty, used = (sketch == 0).mean(axis=1), _RANK_SHARES.take(sketch).mean(axis=1)
+    if not used.any():
+        return used
+    each = _per_register(empty, used)
+    return each * (sketch.size * _per_register(empty.mean(), used.mean()) / each.sum())
 
 
-def _count(rows: Array) -> Array:
-    size = rows.shape[1]
-    empty = (rows == 0).mean(axis=1)
-    for_empty = empty + empty[:, None] ** (2 * _DOUBLINGS) @ _DOUBLINGS
-    for_used = np.where(rows > 0, np.ldexp(1.0, -rows.astype(np.int32)), 0.0).mean(axis=1)
-    return np.where(empty < 1, size / (2 * log(2) * (for_empty + for_used)), 0.0)
+def _per_register(empty: Array, used: Array) -> Array:
+    """Users per register, from the share of registers that are empty and the mean of the others' `2 ** -rank`."""
+    for_empty = empty + np.power.outer(empty, 2 * _DOUBLINGS) @ _DOUBLINGS
+    return (used > 0) / (2 * log(2) * (for_empty + used))

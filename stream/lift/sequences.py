@@ -49,7 +49,9 @@ def is_enough(events: Array, weight: float = 1.0) -> bool:
 def variance(statistic: Callable[..., Array], *columns: Array) -> float:
     """The jackknife variance of a statistic of the columns' totals, leaving out one bucket at a time."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        spread = float(np.var(statistic(*(column.sum() - column for column in columns)))) * (USER_BUCKETS - 1)
+        without = statistic(*(column.sum() - column for column in columns))
+        shifts = without - without.sum() / USER_BUCKETS
+        spread = float(shifts @ shifts) * (1 - 1 / USER_BUCKETS)
     return spread if isfinite(spread) else inf
 
 

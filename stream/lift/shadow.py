@@ -4,6 +4,8 @@ A policy shows a subset of the logged ads, so each figure is a share that it kee
 """
 
 from dataclasses import dataclass
+from math import isfinite, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,73 +33,105 @@ class PolicyIntervals:
 
 def policy_intervals(tally: Tally, phases: slice = WHOLE_LOG) -> dict[str, PolicyIntervals]:
     """The intervals around `policy_figures(tally, phases)`."""
-    buckets, squares = tally.by_user[phases].sum(axis=0), tally.squared_weights[phases].sum(axis=0)
+    buckets, squares, at_stake = (
+        sums[phases].sum(axis=0) for sums in (tally.by_user, tally.squared_weights, tally.at_stake)
+    )
+    sides = [_Side(buckets[:, policy], squares[policy], at_stake[:, policy]) for policy in range(len(POLICIES))]
     figures = policy_figures(tally, phases)
     return {
-        name: Paired(buckets[:, policy], buckets[:, ALWAYS], squares[policy], squares[ALWAYS]).intervals(figures[name])
-        for policy, name in enumerate(POLICIES)
+        name: _Pair(side, sides[ALWAYS]).intervals(figures[name]) for name, side in zip(POLICIES, sides, strict=True)
     }
 
 
-class Paired:
-    """A policy beside always showing: `[bucket, measure]` sums of each, and their `Tally.squared_weights`."""
+class _Side(NamedTuple):
+    """One policy's part of the `Tally` arrays of the same names."""
 
-    def __init__(self, kept: Array, always: Array, kept_squares: float, always_squares: float) -> None:
-        self._kept, self._always = kept, always
-        kept_ads, ads = float(kept[:, ADS].sum()), float(always[:, ADS].sum())
+    by_user: Array
+    squared_weights: float
+    at_stake: Array
+
+
+class _Pair:
+    """A policy beside always showing."""
+
+    def __init__(self, kept: _Side, always: _Side) -> None:
+        self._kept, self._always = kept.by_user, always.by_user
+        kept_ads, ads = float(self._kept[:, ADS].sum()), float(self._always[:, ADS].sum())
         self._drops_some = 0 < kept_ads < ads * (1 - _ROUNDING)
-        self._weight = self._heaviest = float(always_squares / ads) if ads else 1.0
+        self._weight = self._heaviest = float(always.squared_weights / ads) if ads else 1.0
+        self._luck = 0.0
+        """The variance of the log-odds of the share of ads kept, if the gate drew once for each user."""
         if self._drops_some:
-            sides = (kept_squares / kept_ads, (always_squares - kept_squares) / (ads - kept_ads))
-            self._heaviest = float(max(sides))
+            dropped_squares, share = always.squared_weights - kept.squared_weights, kept_ads / ads
+            self._heaviest = float(max(kept.squared_weights / kept_ads, dropped_squares / (ads - kept_ads)))
+            stakes = (kept.at_stake - share * always.at_stake) / (ads * share * (1 - share))
+            self._luck = float(stakes.var()) * len(stakes)
 
     def intervals(self, figures: PolicyFigures) -> PolicyIntervals:
+        coverage, clicks, revenue = (self._share(measure) for measure in (REQUESTS, CLICKS, REVENUE))
         return PolicyIntervals(
-            coverage=self._share(REQUESTS),
-            ctr_lift=self._lift(CLICKS, ADS, figures.ctr_lift),
-            adjusted_ctr_lift=self._lift(CLICKS, EXPECTED, figures.adjusted_ctr_lift),
-            clicks_kept=self._share(CLICKS),
-            revenue_kept=self._share(REVENUE),
-            revenue_per_impression_lift=self._lift(REVENUE, ADS, figures.revenue_per_impression_lift),
+            coverage=coverage,
+            ctr_lift=self._lift(figures.ctr_lift, clicks, CLICKS, ADS),
+            adjusted_ctr_lift=self._lift(figures.adjusted_ctr_lift, clicks, CLICKS, EXPECTED),
+            clicks_kept=clicks,
+            revenue_kept=revenue,
+            revenue_per_impression_lift=self._lift(figures.revenue_per_impression_lift, revenue, REVENUE, ADS),
         )
-
-    def _lift(self, measure: int, per: int, lift: float | None) -> Interval | None:
-        share = self._share(measure, per)
-        if share is None or lift is None:
-            return None
-        kept = self._observed(measure)
-        scale = (1 + lift) / kept if kept else 1 / self._observed(per)
-        return Interval(share.low * scale - 1, share.high * scale - 1)
 
     def _observed(self, measure: int) -> float:
         return min(float(self._kept[:, measure].sum() / self._always[:, measure].sum()), 1.0)
 
-    def _share(self, measure: int, per: int | None = None) -> Interval | None:
-        """The share of a measure that is kept. With `per`, it has the uncertainty of its ratio to that one's share."""
-        events = self._always[:, REQUESTS if measure == REQUESTS else CLICKS]
-        if not is_enough(events, self._weight) or not self._always[:, measure].any():
-            return None
-        share = self._observed(measure)
-        if not self._drops_some:
-            return Interval(share, share)
-        trials = float(events.sum()) / self._weight
-        errors = standard_errors(trials)
+    def _errors(self, measure: int) -> float:
+        return standard_errors(float(self._events(measure).sum()) / self._weight)
 
-        # The smaller side may not have had its rare large price or weight yet: it is no steadier than the whole.
+    def _events(self, measure: int) -> Array:
+        return self._always[:, REQUESTS if measure == REQUESTS else CLICKS]
+
+    def _most_trials(self, measure: int) -> float:
+        """The smaller side may not have had its rare large price or weight yet: it is no steadier than the whole."""
+        trials = float(self._events(measure).sum()) / self._weight
         if measure != REQUESTS:
             trials /= max(trials * relative_variance(self._always[:, measure], self._always[:, EXPECTED]), 1.0)
-        trials *= self._weight / self._heaviest
-        centre = sum(wilson(share, trials, errors)) / 2
-        if (spread := self._variance(measure, per)) > 0:
+        return trials * self._weight / self._heaviest
+
+    def _share(self, measure: int) -> Interval | None:
+        """The share of a measure that is kept."""
+        whole = self._always[:, measure]
+        if not is_enough(self._events(measure), self._weight) or not whole.any():
+            return None
+        share, errors = self._observed(measure), self._errors(measure)
+        if not self._drops_some:
+            return Interval(share, share)
+        trials = self._most_trials(measure)
+        if (spread := variance(np.divide, self._kept[:, measure], whole)) > 0:
+            centre = sum(wilson(share, trials, errors)) / 2
             trials = min(trials, centre * (1 - centre) / spread)
         return wilson(share, trials, errors) if trials > 0 else None
 
-    def _variance(self, measure: int, per: int | None) -> float:
-        shares = self._kept[:, measure], self._always[:, measure]
-        if per is None:
-            return variance(np.divide, *shares)
-        bases = self._kept[:, per], self._always[:, per]
-        return variance(_ratio_of_shares, *shares, *bases) * self._observed(per) ** 2
+    def _lift(self, lift: float | None, bounds: Interval | None, measure: int, per: int) -> Interval | None:
+        """A lift is one share over another. `bounds` are the first one's, which are lopsided near 0 and 1."""
+        if lift is None or bounds is None:
+            return None
+        if not self._drops_some:
+            return Interval(lift, lift)
+        share, base = self._observed(measure), self._observed(per)
+        columns = self._kept[:, measure], self._always[:, measure], self._kept[:, per], self._always[:, per]
+        with_base, alone = variance(_ratio_of_shares, *columns) * base**2, variance(np.divide, *columns[:2])
+        if not isfinite(with_base):
+            return None
+        # Where the shares move together, as when whole users are dropped, their ratio is steadier than either.
+        steadier = (
+            max(with_base, share * (1 - share) / self._most_trials(measure)) / alone
+            if 0 < share < 1 and alone > 0
+            else 1.0
+        )
+
+        def reach(bound: float) -> float:
+            # The few busy users who were let through weigh most. A log that happens to lack them looks too steady.
+            of_base = max(with_base - alone, self._luck * (bound * (bound - base)) ** 2)
+            return sqrt(min(steadier, 1.0) * (bound - share) ** 2 + of_base * self._errors(measure) ** 2) / base
+
+        return Interval(max(lift - reach(bounds.low), -1.0), lift + reach(bounds.high))
 
 
 def _ratio_of_shares(kept: Array, whole: Array, kept_base: Array, whole_base: Array) -> Array:

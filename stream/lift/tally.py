@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
-from math import log
+from math import log, sqrt
 
 import numpy as np
 
 from features.jit import Array, kernel
 from stream.examples import Examples
+from stream.lift.distinct import bucket_of
 from stream.lift.sequences import USER_BUCKETS
 from stream.policy import curves
 from stream.policy.curves import ADS, CLICKS, EXPECTED, MEASURES, REQUESTS, REVENUE
@@ -43,12 +44,15 @@ class Tally:
     """Of the slates whose fate was left to chance: those shown whole, the others, and the sum of their `p_show`."""
     squared_weights: Array = field(default_factory=_zeros(_POLICIES))
     """Ads kept, by the square of their weight."""
+    at_stake: Array = field(default_factory=_zeros(USER_BUCKETS, _POLICIES))
+    """Ads kept, shown or not, by the standard deviation of the weight that their `p_show` gives them."""
 
     def add(self, examples: Examples, places: Array, expected: Array, new_curves: Array) -> None:
         """`places` has each request's placement row, and `expected` the average CTR of each slate ad's position."""
         phase, requests = examples.phase, examples.requests
         sums = (self.by_user[phase], self.by_placement[phase], self.by_position[phase], self.position_clicks[phase])
-        _add_policies(requests, places, examples.ads, examples.verdicts, expected, *sums, self.squared_weights[phase])
+        spreads = (self.squared_weights[phase], self.at_stake[phase])
+        _add_policies(requests, places, examples.ads, examples.verdicts, expected, *sums, *spreads)
         _add_predictions(requests, examples.scores, self.predictions[phase])
         self.curves[phase] += new_curves
         _add_slates(requests, self.slates[phase], self.chances[phase])
@@ -82,13 +86,16 @@ def _add_policies(
     by_position: Array,
     position_clicks: Array,
     squared_weights: Array,
+    at_stake: Array,
 ) -> None:
     end = 0
     for index in range(len(requests)):
         weight, place = np.float64(requests[index].weight), places[index]
-        bucket = requests[index].user & np.uint64(USER_BUCKETS - 1)
+        bucket = bucket_of(requests[index].user)
         start, end = end, end + requests[index].planned
-        for policy in range(_POLICIES if weight > 0 else 0):
+        p_show = np.float64(requests[index].p_show)
+        stake = sqrt(1 / p_show - 1) if 0 < p_show < 1 else 0.0
+        for policy in range(_POLICIES if weight + stake > 0 else 0):
             kept = clicks = expected_clicks = revenue = 0.0
             for at in range(start, end):
                 if verdicts[at].kept >> policy & 1:
@@ -101,6 +108,7 @@ def _add_policies(
                         revenue += ads[at].price if ads[at].price > 0 else 0.0
                         position_clicks[place, position] += weight * (policy == ALWAYS)
             squared_weights[policy] += weight * weight * kept
+            at_stake[bucket, policy] += stake * kept
             for sums in (by_user[bucket, policy], by_placement[place, policy]):
                 sums[REQUESTS] += weight * (kept > 0)
                 sums[ADS] += weight * kept
