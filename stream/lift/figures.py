@@ -81,10 +81,10 @@ def policy_figures(tally: Tally, phases: slice = WHOLE_LOG) -> dict[str, PolicyF
 
 def model_figures(predictions: Array) -> dict[str, ModelFigures]:
     """From `Tally.predictions` summed over phases, or the difference of two such sums."""
-    return {name: _judge(predictions[model]) for model, name in enumerate(MODELS)}
+    return {name: judge(predictions[model]) for model, name in enumerate(MODELS)}
 
 
-def _judge(bins: Array) -> ModelFigures:
+def judge(bins: Array) -> ModelFigures:
     unclicked, clicked = bins[:, UNCLICKED], bins[:, CLICKED]
     no, yes = unclicked.sum(), clicked.sum()
     base_loss = -(yes * log(yes / (yes + no)) + no * log(no / (yes + no))) if yes > 0 and no > 0 else None
