@@ -60,6 +60,8 @@ class Judgments:
     """Each judgment's name, or empty text for a number."""
     unsure: int
     """How many rows were left out for being judged `Unsure`."""
+    sign: int
+    """Multiplying `grades` by this gives the file's."""
 
 
 def read_judgments(
@@ -99,6 +101,7 @@ def read_judgments(
         grades=scale.sign * grades,
         names=grade_names,
         unsure=len(table["grade"]) - len(sure),
+        sign=scale.sign,
     )
 
 
@@ -133,7 +136,9 @@ def _number(cell: str, place: str, spelling: Spelling) -> float:
     try:
         grade = spelling.number(cell)
     except BadRecord as error:
-        hint = "" if any(map(str.isdigit, cell)) else f". If it is a name, give it a grade: --grade '{cell[:40]}=NUMBER'"
+        hint = (
+            "" if any(map(str.isdigit, cell)) else f". If it is a name, give it a grade: --grade '{cell[:40]}=NUMBER'"
+        )
         raise SwingError(f"{place}: grade: {error}{hint}") from None
     if grade is None or not isfinite(grade) or abs(grade) > MAX_MAGNITUDE:
         raise SwingError(f"{place}: grade: should be a number within ±{MAX_MAGNITUDE:g}, not {cell[:40]!r}")

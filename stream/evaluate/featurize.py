@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from features import columns
-from features.extractor import CONTEXT_ENTRIES, Extractor, Recipe, Requests
+from features.extractor import Extractor, Recipe, Requests
 from features.jit import Array
 from features.kernels.aggregate import write_slate
 from features.statistics.bundle import Statistics
 from stream.evaluate.sets import JudgedSets
-from stream.events.blocks import REQUEST, SLOT
+from stream.events.blocks import SLOT
+from stream.index import bare_requests
 
 SLATE = 5
 """How many of a query's best ads count as shown."""
@@ -22,15 +23,14 @@ class Features:
     """For each query, all of `columns.NAMES`."""
     pairs: Array
     """For each pair, a `columns.PAIR`."""
-    statistics: Statistics
 
 
-def featurize(sets: JudgedSets, recipe: Recipe) -> Features:
-    """The ads are the corpus and the queries are the query log.
+def featurize(sets: JudgedSets, recipe: Recipe, statistics: Statistics) -> Features:
+    """The ads join the corpus of `statistics`, and the queries join its query log.
 
     There are no clicks to learn translations from, so each query's best ranked ad stands in for one.
     """
-    extractor, statistics = Extractor(replace(recipe, only=())), Statistics()
+    extractor = Extractor(replace(recipe, only=()))
     extractor.ads.add(sets.ads)
     statistics.add_ads(extractor.new_ads(np.arange(len(sets.ads))))
     batch = _requests(sets)
@@ -39,13 +39,12 @@ def featurize(sets: JudgedSets, recipe: Recipe) -> Features:
     shown = np.ones(SLATE, bool)
     for row, start, size in zip(extracted.rows, sets.bounds, sets.sizes, strict=False):
         write_slate(extracted.pairs[start : start + min(size, SLATE)], shown, row)
-    return Features(extracted.rows, extracted.pairs.view(columns.PAIR)[:, 0], statistics)
+    return Features(extracted.rows, extracted.pairs.view(columns.PAIR)[:, 0])
 
 
 def _requests(sets: JudgedSets) -> Requests:
     """Every ad is planned, so that each gets its pair features."""
-    requests, slots = np.zeros(len(sets), REQUEST), np.zeros(len(sets.ad_of), SLOT)
-    requests["ads"] = requests["planned"] = sets.sizes
+    batch, slots = bare_requests(sets.queries), np.zeros(len(sets.ad_of), SLOT)
+    batch.requests["ads"] = batch.requests["planned"] = sets.sizes
     slots["ad"], slots["score"], slots["bid"], slots["planned"] = sets.ad_of, sets.scores, sets.bids, sets.ranks + 1
-    contexts = np.zeros((len(sets), CONTEXT_ENTRIES), np.uint64)
-    return Requests(requests, sets.queries, [None] * len(sets), contexts, slots, sets.ad_of)
+    return batch._replace(slots=slots, ad_rows=sets.ad_of)

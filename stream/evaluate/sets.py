@@ -7,6 +7,7 @@ from math import fsum, isnan, nan
 from statistics import multimode
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from features.ads import AdText
 from features.bm25 import bm25
@@ -14,7 +15,6 @@ from features.jit import Array
 from features.ragged import bounds_of
 from features.text import Tokenizer
 from stream.errors import SwingError
-from stream.events.blocks import key
 from stream.events.schema import MAX_ADS
 from stream.judgments import Judgments
 
@@ -39,6 +39,9 @@ class JudgedSets:
     by_bm25: bool
     min_ads: int
     queries_left_out: int
+    unsure_left_out: int
+    sign: int
+    """Multiplying `grades` by this gives the file's."""
 
     def __len__(self) -> int:
         return len(self.queries)
@@ -71,7 +74,7 @@ def at_least(grades: Array, bar: float) -> Array:
     return grades >= bar - _ROUNDING * max(abs(bar), 1)
 
 
-def judged_sets(judgments: Judgments, tokenizer: Tokenizer, min_ads: int | None = None) -> JudgedSets:
+def judged_sets(judgments: Judgments, language: str = "english", min_ads: int | None = None) -> JudgedSets:
     """Group and rank. An ad that was judged twice for a query gets its mean grade.
 
     Unless `min_ads` is given, a query needs five judgments if most queries have that many.
@@ -82,13 +85,13 @@ def judged_sets(judgments: Judgments, tokenizer: Tokenizer, min_ads: int | None 
         rows[query][text].append(row)
     counts = {query: sum(map(len, judged.values())) for query, judged in rows.items()}
     min_ads = min_ads or (USUAL_MIN_ADS if np.median(list(counts.values())) >= USUAL_MIN_ADS else 1)
-    queries = sorted((query for query in rows if counts[query] >= min_ads), key=key)
+    queries = sorted((query for query in rows if counts[query] >= min_ads), key=_hash)
     if not queries:
         raise SwingError(f"no query has {min_ads} or more judged ads")
     if len(rows[largest := max(queries, key=lambda query: len(rows[query]))]) > MAX_ADS:
         raise SwingError(f"the query {largest[:80]!r} has more than {MAX_ADS} judged ads")
 
-    distinct = sorted({text for query in queries for text in rows[query]}, key=lambda text: key("\0".join(text)))
+    distinct = sorted({text for query in queries for text in rows[query]}, key=lambda text: _hash("\0".join(text)))
     number = {text: index for index, text in enumerate(distinct)}
     sizes = np.array([len(rows[query]) for query in queries])
     owners = np.repeat(np.arange(len(queries)), sizes)
@@ -97,7 +100,8 @@ def judged_sets(judgments: Judgments, tokenizer: Tokenizer, min_ads: int | None 
 
     scores = _means(judgments.scores, repeats)
     if by_bm25 := bool(np.isnan(scores).all()):
-        scores = bm25([queries[owner] for owner in owners], [" ".join(distinct[ad]) for ad in ad_of], tokenizer)
+        documents = [" ".join(distinct[ad]) for ad in ad_of]
+        scores = bm25([queries[owner] for owner in owners], documents, Tokenizer(language))
     scores = np.nan_to_num(scores, nan=np.nanmin(scores))  # an ad that the ranker did not score comes last
     order = np.lexsort((ad_of, -scores, owners))
     names = np.array([min(multimode(judgments.names[row] for row in same)) for same in repeats], object)
@@ -113,7 +117,13 @@ def judged_sets(judgments: Judgments, tokenizer: Tokenizer, min_ads: int | None 
         by_bm25=by_bm25,
         min_ads=min_ads,
         queries_left_out=len(rows) - len(queries),
+        unsure_left_out=judgments.unsure,
+        sign=judgments.sign,
     )
+
+
+def _hash(text: str) -> int:
+    return xxh3_64_intdigest(text.encode())
 
 
 def _means(values: Array, groups: Sequence[Sequence[int]]) -> Array:

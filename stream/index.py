@@ -1,0 +1,87 @@
+"""Statistics of ads and queries, built ahead of time, so that a learner's features are sound from the first request."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from features.extractor import CONTEXT_ENTRIES, Requests
+from stream.events.blocks import REQUEST, SLOT, Impressions
+from stream.events.catalogue import FOREVER_US, Catalogue
+from stream.events.schema import Ad
+from stream.lift.ledger import Ledger
+from stream.pipeline.featurizer import Featurizer, ad_text
+from stream.pipeline.knowledge import Knowledge, ModelFile, recipe_of
+from stream.pipeline.learner import Learner, LearnerState, first_state
+from stream.settings import Settings
+
+BATCH = 4096
+_Item = TypeVar("_Item")
+
+
+class Indexer:
+    """Adds text to `knowledge.statistics`. It learns nothing from clicks. Give it the catalogue first."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._statistics, self._catalogue = knowledge.statistics, Catalogue(bounded=False)
+        self._featurizer = Featurizer(knowledge.recipe, self._catalogue)
+        self._extractor = self._featurizer.extractor
+
+    @property
+    def ads(self) -> int:
+        return round(self._statistics.corpus.totals["ads"][0])
+
+    @property
+    def queries(self) -> int:
+        return round(self._statistics.query_log.totals["queries"][0])
+
+    def add_catalogue(self, ads: Iterable[Ad]) -> None:
+        """Each ad counts as it last was."""
+        self._catalogue.add(ads)
+        cache = self._extractor.ads
+        for ids in _batches(sorted(self._catalogue)):
+            cache.add([ad_text(self._catalogue.at(ad_id, FOREVER_US - 1).fields) for ad_id in ids])
+            self._statistics.add_ads(self._extractor.new_ads(np.arange(len(ids))))
+            cache.clear()
+
+    def add_impressions(self, block: Impressions) -> None:
+        """Their queries, and the ads whose text they hold."""
+        for part in block.split(BATCH):
+            self._add(self._featurizer.prepare(part))
+
+    def add_queries(self, queries: Iterable[str]) -> None:
+        for texts in _batches(queries):
+            self._add(bare_requests(texts))
+
+    def _add(self, batch: Requests) -> None:
+        extracted = self._extractor.extract(batch, self._statistics)
+        no_clicks = np.zeros(len(extracted.slate_slots), bool)
+        self._statistics.add(self._extractor.observe(batch, extracted, self._statistics, no_clicks))
+
+
+def bare_requests(queries: Sequence[str]) -> Requests:
+    """Requests with a query and nothing else."""
+    count, no_rows = len(queries), np.zeros(0, np.int64)
+    contexts = np.zeros((count, CONTEXT_ENTRIES), np.uint64)
+    return Requests(np.zeros(count, REQUEST), queries, [None] * count, contexts, np.zeros(0, SLOT), no_rows)
+
+
+def new_knowledge(settings: Settings, index: Path | None = None) -> Knowledge:
+    """It knows nothing, or only the statistics in the model file `index`."""
+    knowledge = Knowledge.new(recipe_of(settings.features))
+    if index:
+        starting = settings.model_copy(update={"learning": settings.learning.model_copy(update={"start_from": index})})
+        knowledge.statistics = first_state(starting, knowledge.recipe).knowledge.statistics
+    return knowledge
+
+
+def model_file(knowledge: Knowledge, settings: Settings) -> ModelFile:
+    """Its version has learned from no click, so it shows every ad."""
+    return ModelFile(Learner(settings, LearnerState(knowledge, Ledger())).publish(with_statistics=True), knowledge)
+
+
+def _batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, BATCH)), [])
