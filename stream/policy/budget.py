@@ -12,6 +12,7 @@ from stream.policy.decider import (
     ALWAYS,
     CMS_CURVE,
     CMS_CUTOFFS,
+    CURVES,
     GATE,
     GATE_CURVES,
     LEVELS,
@@ -26,6 +27,8 @@ from stream.policy.decider import (
 from stream.settings.stages import PolicySettings
 
 RECENT_SCORES = 16_384
+RECENT_REQUESTS = 8_000
+"""Coverage needs no clicks to be measured, so it rests on far fewer requests, and follows a changing model sooner."""
 CLICKS_TO_DECIDE = {"keep_revenue": 3000, "min_value": 3000, "coverage": 100}
 CLICKS_TO_FILTER = 500
 """Until the curves hold this many, `auto` filters nothing."""
@@ -42,6 +45,8 @@ class Budget:
     """Requests by the level of the gate's model."""
     recent: Array = field(default_factory=partial(np.zeros, (0, len(MODELS) + 1), np.float32))
     """The latest requests' `ranked_by`."""
+    requests: Array = field(default_factory=partial(np.zeros, (CURVES, LEVELS)))
+    """Recent requests, by curve and level."""
 
     @property
     def clicks(self) -> float:
@@ -50,6 +55,8 @@ class Budget:
     def add(self, new_curves: Array, placements: Array, levels: Array, fade: float) -> None:
         self.curves *= fade
         self.curves += new_curves
+        self.requests *= np.exp(-len(levels) / RECENT_REQUESTS)
+        self.requests += new_curves[..., REQUESTS]
         self.placements *= fade
         self.placements += np.bincount(placements * LEVELS + levels, minlength=self.placements.size).reshape(-1, LEVELS)
 
@@ -72,6 +79,8 @@ class Budget:
     def set_cuts(self, decider: Row, settings: PolicySettings) -> None:
         objective, target = settings.objective
         table = self.curves.copy()
+        if objective == "coverage":
+            table[..., REQUESTS] = self.requests
         quantiles = [THRESHOLD_CURVE, *range(MODEL_CURVES, len(table))]
         table[quantiles, 1:TOP, REQUESTS] += 1  # such levels are equally common by construction
         if not table[MODEL_CURVES, :, REVENUE].any():

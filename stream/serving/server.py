@@ -10,10 +10,10 @@ from starlette.types import ASGIApp
 
 from stream import logs
 from stream.errors import SwingError
-from stream.kafka.clients import _secret as read_secret
 from stream.serving.app import application
 from stream.serving.gate import Gate
 from stream.settings import Settings
+from stream.settings.base import read_secret
 from stream.settings.serving import ServeSettings
 
 _KEEP_ALIVE_S = 75

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 from stream import logs
 from stream.errors import SwingError
@@ -13,7 +14,15 @@ from stream.serving.sources import News, Served
 from stream.settings.kafka import KafkaSettings
 
 
-def open_models(kafka: KafkaSettings) -> ModelsTopic:
+@contextmanager
+def models_topic(kafka: KafkaSettings) -> Iterator[ModelsTopic]:
+    """The models topic, read to its end, for a short command."""
+    with clients.plain_errors(kafka), closing(_open_models(kafka)) as models:
+        models.refresh()
+        yield models
+
+
+def _open_models(kafka: KafkaSettings) -> ModelsTopic:
     """The models topic, not yet read."""
     names = [kafka.own(topics.MODELS), kafka.own(topics.CATALOGUE)]
     if missing := set(names) - topics.partition_counts(kafka, names).keys():
@@ -56,7 +65,7 @@ class TopicSource:
 
     def _read_models(self) -> ModelsTopic:
         """After a failure the topic is read again from its start, so that no record of it is ever missed."""
-        models, self._models = self._models or open_models(self._kafka), None
+        models, self._models = self._models or _open_models(self._kafka), None
         try:
             models.refresh()
         except BaseException:
