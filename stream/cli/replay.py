@@ -152,4 +152,8 @@ def _opener(files: tuple[str, ...], job: "Job") -> "Opener":
 
     from stream.inputs.log import open_log
 
-    return partial(open_log, files, job.settings)
+    if files:
+        return partial(open_log, files, job.settings)
+    from stream.kafka.history import open_topics
+
+    return partial(open_topics, job.settings, job.selection.since_us, job.selection.until_us)

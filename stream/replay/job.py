@@ -65,7 +65,7 @@ def _replay(job: Job, open_source: Opener, progress: Progress) -> Summary:
 
         rivals = Rivals(job.classifiers, main.learner.knowledge.models.names, settings.join.window_us)
         main.observers.append(rivals)
-    known_us = last_model(main).stamp_us if not saved else BEFORE_ALL_US
+    known_us = BEFORE_ALL_US if saved else last_model(main).stamp_us - settings.join.window_us
 
     with ExitStack() as stack:
         if job.decisions:
@@ -114,10 +114,10 @@ def _read(
     with ExitStack() as reading:
         set_aside = SetAside(progress.say, reading.enter_context(opened(job.rejects)) if job.rejects else None)
         log = stack.enter_context(open_source(on_reject=set_aside, on_progress=progress.reach, keep=keep))
-    if not log.requests:
-        raise SwingError(_why_nothing(log, selector))
     if tail:
         log.add(tail)
+    if not log.requests:
+        raise SwingError(_why_nothing(log, selector))
     if job.save:
         main.expect_end(end.us)
     main.learner.ledger.counts.add(selector.counts)

@@ -20,6 +20,8 @@ class Answer:
     verdict: Literal["gain", "no_gain", "too_little_data", "no_clicks", "cannot_tell"]
     headline: str
     sentences: list[str]
+    live_test: str | None = None
+    """How long it would take, where there is a gain to test."""
 
 
 def answer_of(findings: Findings, counts: Counts) -> Answer:
@@ -51,7 +53,7 @@ def answer_of(findings: Findings, counts: Counts) -> Answer:
     headline = (
         f"{action}, keep {percent(kept[1])} of {kept[0]}, and lift adjusted CTR by {percent(gate.adjusted_ctr_lift)}."
     )
-    return Answer("gain", headline, _effects(findings) + _test_length(findings))
+    return Answer("gain", headline, _effects(findings), _test_length(findings))
 
 
 def _effects(findings: Findings) -> list[str]:
@@ -74,15 +76,15 @@ def _reach(interval: Interval | None) -> str:
     return f" ({between(interval, percent)})" if interval else ""
 
 
-def _test_length(findings: Findings) -> list[str]:
+def _test_length(findings: Findings) -> str | None:
     lift, revenue = findings.days_needed
     if lift is None:
-        return []
+        return None
     cost = "" if revenue is None else f", and {days(revenue)} to detect the change in revenue"
-    return [
+    return (
         f"At this log's traffic, a live test with a {findings.setup.holdout * 100:g}% holdout needs {days(lift)} "
         f"to confirm the lift{cost}. Take these as minimums, and run it for whole weeks."
-    ]
+    )
 
 
 def _why_nothing(findings: Findings) -> str:

@@ -1,5 +1,6 @@
 """The result for a terminal of 80 columns."""
 
+from math import isclose
 from pathlib import Path
 
 from rich import box
@@ -11,14 +12,17 @@ from stream.report.summary import Summary
 from stream.report.words import between, change, counted, listed, money, number, percent, printable
 
 _COLOURS = {"gain": "bold green", "no_clicks": "bold red"}
-_HEADINGS = ("coverage", "CTR", "CTR\nlift", "adjusted\nlift", "clicks\nkept", "revenue\nkept")
+_HEADINGS = ("coverage", "ads\nshown", "CTR", "CTR\nlift", "adjusted\nlift", "clicks\nkept", "revenue\nkept")
+EARLY_COVERAGE = 0.8
 
 
 def show(summary: Summary, page: Path | None, simulated: bool, stderr: bool) -> None:
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     console.width = min(console.width, 100)
     console.print()
-    console.print(("Simulated traffic: " if simulated else "") + _totals(summary), style="bold")
+    if simulated:
+        console.print("Simulated traffic", style="bold yellow")
+    console.print(_totals(summary), style="bold")
     if left_out := {reason: count for reason, count in summary.rejected.items() if reason not in summary.faults}:
         console.print(f"Left out: {listed(left_out)}")
     if summary.faults:
@@ -29,7 +33,8 @@ def show(summary: Summary, page: Path | None, simulated: bool, stderr: bool) -> 
     answer = summary.answer
     loud = "WARNING: " if answer.verdict == "no_clicks" else ""
     console.print(f"\n{loud}{answer.headline}", style=_COLOURS.get(answer.verdict, "bold yellow"))
-    console.print(" ".join(answer.sentences))
+    for paragraph in filter(None, [" ".join(answer.sentences), answer.live_test]):
+        console.print(f"\n{paragraph}")
     for warning in summary.warnings:
         console.print(f"Note: {warning}", style="yellow")
     if page:
@@ -44,15 +49,7 @@ def _totals(summary: Summary) -> str:
 
 
 def _tables(summary: Summary) -> list[tuple[str, Table]]:
-    warm, aim = summary.after_warm_up, f"{summary.setup.objective} = {summary.setup.target:g}"
-    policies = _table("policy", *_HEADINGS)
-    for name, each in (warm.policies if warm.requests else summary.policies).items():
-        lifts = change(each.ctr_lift), change(each.adjusted_ctr_lift)
-        kept = percent(each.clicks_kept), percent(each.revenue_kept)
-        style = "bold" if name == "gate" else ""
-        policies.add_row(name, percent(each.coverage), percent(each.ctr, 2), *lifts, *kept, style=style)
-    scope = f"{counted(warm.requests, 'ad set')} after warm-up" if warm.requests else "the whole log, all warm-up"
-    tables = [(f"Shadow estimates at {aim}, on {scope}:", policies)]
+    warm, tables = summary.after_warm_up, [_policies(summary)]
     if summary.compared:
         compared = _table("gate with", "coverage", "adjusted\nlift", "95%\ninterval", "clicks\nkept", "revenue\nkept")
         _add_gate(compared, "these settings", warm)
@@ -65,6 +62,28 @@ def _tables(summary: Summary) -> list[tuple[str, Table]]:
             models.add_row(printable(name), *map(number, (model.auc, model.normalized_entropy, model.calibration)))
         tables.append(("Click models, each request scored before it was learned:", models))
     return tables
+
+
+def _policies(summary: Summary) -> tuple[str, Table]:
+    """In warm-up every policy keeps everything, so a log that ends there is shown at equal coverage if it can be."""
+    warm, setup = summary.after_warm_up, summary.setup
+    early = {
+        name: point
+        for name, points in summary.curves.by_coverage.items()
+        for point in points
+        if point.clicks and isclose(point.coverage or 0, EARLY_COVERAGE)
+    }
+    if warm.requests:
+        scope = f"at {setup.objective} = {setup.target:g}, on {counted(warm.requests, 'ad set')} after warm-up"
+    else:
+        scope = "during warm-up, at equal coverage and without intervals" if early else "on a log that is all warm-up"
+    table = _table("policy", *_HEADINGS)
+    for name, each in (warm.policies if warm.requests else early or summary.policies).items():
+        shown = percent(each.coverage), number(each.ads_shown, 0), percent(each.ctr, 2)
+        lifts = change(each.ctr_lift), change(each.adjusted_ctr_lift)
+        kept = percent(each.clicks_kept), percent(each.revenue_kept)
+        table.add_row(name, *shown, *lifts, *kept, style="bold" if name == "gate" else "")
+    return f"Shadow estimates {scope}:", table
 
 
 def _add_gate(table: Table, name: str, part: Part) -> None:

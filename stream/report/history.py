@@ -34,7 +34,7 @@ class Stretch:
 @dataclass(slots=True, eq=False)
 class History:
     requests: int = 0
-    stride: int = 512
+    stride: int = 1024
     points: list[_Point] = field(default_factory=list)
 
     def add(self, requests: int, tally: Tally) -> None:

@@ -24,7 +24,7 @@ def number(value: float | None, digits: int = 3) -> str:
 
 
 def money(amount: Decimal | float) -> str:
-    return f"{amount:,.2f}" if amount == 0 or amount >= 1 else f"{float(amount):.3g}"
+    return f"{amount:,.2f}" if amount == 0 or amount >= 0.1 else f"{float(amount):.3g}"
 
 
 def counted(count: float, noun: str) -> str:

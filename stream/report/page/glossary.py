@@ -1,12 +1,12 @@
 """What the names on the page mean. A name that is missing here is shown bare."""
 
 POLICIES = {
-    "always": "Show every ad, as logged",
-    "threshold": "Cut by the ranker's own score",
-    "cms": "Category filter alone",
-    "logistic": "Logistic regression alone",
-    "perceptron": "Perceptron alone",
-    "gate": "Category filter, then the model",
+    "always": "Every ad",
+    "threshold": "The ranker's score",
+    "cms": "Category filter",
+    "logistic": "Model alone",
+    "perceptron": "Model alone",
+    "gate": "Filter, then model",
 }
 CONTRASTS = {
     "adjusted_ctr": "Adjusted CTR",
@@ -75,6 +75,9 @@ FEATURES = {
     "head_match": "The query's head word matches",
     "first_match": "The query's first word matches",
     "phrase_match": "Query words appear in order",
+    "part_overlap": "Parts of query words in the ad",
+    "missing_words": "Query words that the ad lacks",
+    "missing_numbers": "Query numbers that the ad lacks",
     "semantic": "Similarity of embeddings",
     "log_score": "The ranker's score",
     "log_bid": "The shown ads' bids",

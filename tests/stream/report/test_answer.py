@@ -1,0 +1,30 @@
+import pytest
+
+from tests.replays import QUICK, coin_gate, replay, simulator, write
+
+
+@pytest.mark.parametrize("objective", [("--coverage", 0.7), ("--keep-revenue", 0.97)])
+def test_noise_is_no_gain(tmp_path, objective):
+    traffic = simulator(9000, noise=True, vary_slate=True, clicked=0.6)
+    found = replay(write(tmp_path / "log", traffic.lines()), *QUICK, *objective).json
+    assert found["answer"]["verdict"] == "no_gain" and found["answer"]["live_test"] is None
+
+
+def test_a_log_that_ends_in_warm_up_claims_nothing_but_shows_the_policies(tmp_path):
+    found = replay(write(tmp_path / "log", simulator(4000).lines()), *QUICK)
+    assert found.json["answer"]["verdict"] == "too_little_data"
+    assert "at equal coverage" in found.words and "logistic 80.0%" in found.words
+
+
+def test_a_gate_that_logged_no_chances_leaves_no_answer(tmp_path):
+    traffic = simulator(4000, decide=coin_gate(0.5, logs_chance=False))
+    found = replay(write(tmp_path / "log", traffic.lines()), *QUICK, "--coverage", 0.7).json
+    assert found["answer"]["verdict"] == "cannot_tell"
+
+
+def test_a_live_log_gets_the_measured_comparison(tmp_path):
+    found = replay(write(tmp_path / "log", simulator(6000, decide=coin_gate(0.5)).lines()), *QUICK)
+    (live,) = found.json["live"]
+    clicks = live["contrasts"]["clicks_per_request"]["interval"]
+    assert clicks["low"] < -0.5 < clicks["high"] < 0
+    assert found.json["kinds"]["live"] == "live" and "Measured live" in found.words
