@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from stream.events.schema import NANOS
 from stream.inputs.metarank import AdUpdates
@@ -16,7 +15,7 @@ from stream.inputs.reading import Progress, read_events
 from stream.inputs.records import ALREADY_MAPPED, has_mapping
 from stream.inputs.rejects import HARMLESS, Reject
 from stream.inputs.sorter import Rows, Sorter
-from stream.inputs.valid import Valid
+from stream.inputs.valid import Valid, content_hash
 from stream.settings import Settings
 
 _KEYS = {"ad": "id", "impression": "request_id", "click": "request_id", "outcome": "user_id"}
@@ -58,11 +57,12 @@ def contract_records(
 
 
 def _as_rows(events: list[Valid]) -> Rows:
-    records = [_record(_fields(event)) for event in events]
-    turns = {kind: turn << 62 for turn, kind in enumerate(_KEYS)}
+    fields, turns = list(map(_fields, events)), {kind: turn << 62 for turn, kind in enumerate(_KEYS)}
+    ties = np.array([turns[each["type"]] | content_hash(each) for each in fields], np.uint64)
+    records = list(map(_record, fields))
     return Rows(
         np.array([record.ts_us for record in records], np.int64),
-        np.array([turns[record.kind] | xxh3_64_intdigest(record.value) >> 2 for record in records], np.uint64),
+        ties,
         np.fromiter(map(msgspec.msgpack.encode, records), object, len(records)),
     )
 

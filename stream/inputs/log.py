@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-import msgspec
 import numpy as np
 
 from features.jit import Array
@@ -18,6 +17,7 @@ from stream.inputs.reading import Progress, read_events
 from stream.inputs.rejects import HARMLESS, Reject
 from stream.inputs.sorter import Rows, Sorter
 from stream.inputs.survey import Survey
+from stream.inputs.valid import content_hash
 from stream.settings import Settings
 
 
@@ -68,8 +68,7 @@ class Log:
     @property
     def ads(self) -> list[Ad]:
         """In time order, with ties broken by content."""
-        encode = msgspec.msgpack.Encoder().encode
-        self._ads.sort(key=lambda ad: (ad.get("ts") or 0, ad["id"], encode(ad)))
+        self._ads.sort(key=lambda ad: (ad.get("ts") or 0, content_hash(ad)))
         return list(map(AdUpdates().complete, self._ads))
 
     def impressions(self) -> Iterator[Impressions]:

@@ -15,15 +15,16 @@ from stream.inputs.slates import Assembler, PartStore
 from stream.inputs.sorter import Rows
 from stream.inputs.sources import Source, find_files, open_source, total_bytes
 from stream.inputs.survey import Survey
-from stream.inputs.table_rows import table_chunks
+from stream.inputs.table_rows import TableChunk, table_chunks
 from stream.inputs.tables import open_table
 from stream.inputs.valid import Valid
-from stream.inputs.workers import Chunk, Packed, Parsed, Workers
+from stream.inputs.workers import Chunk, Packed, Parsed, Workers, collector_paused
 from stream.settings import Settings
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 """Takes the bytes done and the bytes in all, which a pipe does not know."""
 WORTH_WORKERS_BYTES = 64 << 20
+_PARQUET_SHRINKS = 8
 _KIND_IN_NAME = {"click": "clicks?", "impression": "impressions?"}
 
 
@@ -38,7 +39,7 @@ def read_events(
     """Each chunk's events go through `pack`, perhaps in another process. Impressions that came in parts come last."""
     reader = RecordReader(settings)
     survey = survey or (Survey(settings.mapping) if has_mapping(settings) else None)
-    with Workers(reader, pack) as workers, closing(PartStore(settings)) as parts:
+    with collector_paused(), Workers(reader, pack) as workers, closing(PartStore(settings)) as parts:
 
         def taken(results: Iterator[Parsed[Packed]]) -> Iterator[Packed]:
             for parsed in results:
@@ -76,20 +77,32 @@ def _chunks(
     on_progress: Progress | None,
     on_large: Callable[[], None],
 ) -> Iterator[Chunk]:
-    stored_before, plain_before, total = 0, 0, total_bytes(files)
+    """Calls `on_large` once the input that is slow to parse looks set to pass `WORTH_WORKERS_BYTES`.
+
+    The contract's own JSON is parsed about as fast as it can be handed to another process, so it does not count,
+    unless workers were asked for.
+    """
+    stored_before, slow_bytes, total = 0, 0, total_bytes(files)
     for file in files:
         with open_source(file, reader.settings.input) as source:
-            done = 0
+            done = plain = 0
             for chunk in _chunks_of(source, reader, survey, _kind_in_name(file)):
-                done = max(done, source.bytes_done)
-                share_done = (stored_before + done) / total if total else 1
-                if plain_before + max(source.bytes_read, done) > WORTH_WORKERS_BYTES * share_done:
-                    on_large()
+                translated_before, plain_before = reader.translated, plain
                 yield chunk
+                done = max(done, source.bytes_done)
+                plain = done * _PARQUET_SHRINKS if source.is_parquet else source.bytes_read
+                if (
+                    isinstance(chunk, TableChunk)
+                    or reader.translated > translated_before
+                    or reader.settings.input.workers
+                ):
+                    slow_bytes += plain - plain_before
+                share_done = (stored_before + done) / total if total else 1
+                if slow_bytes > WORTH_WORKERS_BYTES * max(share_done, 0.1):
+                    on_large()
                 if on_progress:
                     on_progress(stored_before + done, total)
             stored_before += file.stat().st_size if total else done
-            plain_before += max(source.bytes_read, done)
     if on_progress:
         on_progress(stored_before, total)
 

@@ -42,6 +42,8 @@ class RecordReader:
         self.finder = FieldFinder(settings.mapping)
         self._mapper = Mapper(settings.mapping, spelling_for(settings), self.finder)
         self._has_mapping = has_mapping(settings)
+        self.translated = 0
+        """The records that were not in the contract's own form."""
 
     def read_json(self, text: bytes, kind: str | None = None, hint: str | None = None) -> list[Item]:
         """`kind` is the type of a record that names none. `hint` only settles what its fields leave open."""
@@ -55,6 +57,7 @@ class RecordReader:
             raise BadRecord("invalid_field", f"a record should be an object, not {type(record).__name__}")
         record = document(record)
         if is_metarank(record):
+            self.translated += 1
             return [parse_metarank(record)]
         as_it_is = not self._has_mapping or record.get("mapped") is True
         if as_it_is and isinstance(named := record.get("type"), str) and named in KINDS:
@@ -65,7 +68,9 @@ class RecordReader:
         layout = self.finder.layout(tuple(record))
         fields = layout.pick(list(record.values()))
         kind = self._mapper.kind_by_type(fields.get("type"), layout) or kind or kind_by_fields(layout.fields, hint)
-        return self._mapper.read(fields, kind, layout)
+        items = self._mapper.read(fields, kind, layout)
+        self.translated += kind == "impression"
+        return items
 
 
 def decode_json(text: bytes) -> Any:

@@ -57,6 +57,7 @@ class Workers(Generic[Packed]):
 
     def parse(self, chunk: Chunk) -> Iterator[Parsed[Packed]]:
         """Take one chunk, and give the results that are due."""
+        gc.collect(0)
         if not self._ready.done():
             yield _parse(chunk, self._reader, self._pack)
             return
@@ -78,17 +79,20 @@ class Workers(Generic[Packed]):
             self._pool.shutdown()
 
 
-def _parse(chunk: Chunk, reader: RecordReader, pack: Callable[[list[Valid]], Packed]) -> Parsed[Packed]:
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A chunk's many small objects all die with it. Looking for cycles once after each chunk is enough."""
     collecting = gc.isenabled()
-    gc.disable()  # a chunk's many small objects all die with it, so looking for cycles among them is wasted
+    gc.disable()
     try:
-        return _packed(*chunk.parse(reader), pack)
+        yield
     finally:
         if collecting:
             gc.enable()
 
 
-def _packed(items: list[Item], rejects: list[Reject], pack: Callable[[list[Valid]], Packed]) -> Parsed[Packed]:
+def _parse(chunk: Chunk, reader: RecordReader, pack: Callable[[list[Valid]], Packed]) -> Parsed[Packed]:
+    items, rejects = chunk.parse(reader)
     parts = [item for item in items if isinstance(item, Part)]
     return Parsed(pack([item for item in items if not isinstance(item, Part)]), Parts.of(parts), rejects)
 
@@ -97,7 +101,8 @@ _reader_for = lru_cache(1)(RecordReader)
 
 
 def _parse_in_worker(chunk: Chunk, settings: Settings, pack: Callable[[list[Valid]], Packed]) -> Parsed[Packed]:
-    return _parse(chunk, _reader_for(settings), pack)
+    with collector_paused():
+        return _parse(chunk, _reader_for(settings), pack)
 
 
 def _ignore_interrupts() -> None:

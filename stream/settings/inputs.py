@@ -14,7 +14,7 @@ class InputSettings(Section):
     encoding: str = Field("utf-8", description="The encoding of text files, such as `cp1252` or `utf-16`.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where `1,234` leaves it open.")
     workers: int | None = Field(
-        None, ge=1, le=64, description="Processes that parse a large input; 1 starts none. Unset: the cores, up to 4."
+        None, ge=1, le=64, description="Processes that parse a large input; 1 starts none. Unset: as many as pay."
     )
     memory_mb: float = Field(128, gt=0, description="Events beyond about this size are sorted on disk.")
     temp_dir: Path | None = Field(None, description="Where they are sorted. Unset: the system's temporary folder.")

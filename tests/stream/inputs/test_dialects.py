@@ -125,3 +125,10 @@ def test_a_mistyped_name_in_the_mapping_is_refused(tmp_path):
 def test_a_wrong_setting_suggests_a_right_one(name, value, message):
     with pytest.raises(SwingError, match=message):
         settings_with({name: value})
+
+
+def test_a_replay_and_an_export_agree_on_the_last_of_simultaneous_edits(tmp_path):
+    edits = [{"type": "ad", "id": "a", "title": f"edit {number}"} for number in range(9)]
+    replayed = read_files(tmp_path, {"ads": json_lines(edits)}).ads
+    exported = contract_records([tmp_path], settings_with(), on_reject=print)
+    assert [json.loads(record.value) for record in exported] == replayed

@@ -42,10 +42,24 @@ def test_worker_processes_change_nothing(tmp_path, small_chunks, monkeypatch):
     alone = read_files(tmp_path, files)
     start = workers.Workers.start
     monkeypatch.setattr(reading, "WORTH_WORKERS_BYTES", 0)
-    monkeypatch.setattr(workers.Workers, "start", lambda self: (start(self), self._ready.result()))
-    monkeypatch.setattr(workers, "_packed", None)  # so nothing can be parsed in this process
+
+    def start_and_wait(self):
+        start(self)
+        self._ready.result()
+        monkeypatch.setattr(workers, "_parse", None)  # so nothing more can be parsed in this process
+
+    monkeypatch.setattr(workers.Workers, "start", start_and_wait)
     shared = read_files(tmp_path, files, {"input.workers": 2})
-    assert (shared, shared.rejects) == (alone, alone.rejects)
+    assert (shared, shared.rejects) == (alone, alone.rejects) and workers._parse is None
+
+
+@pytest.mark.parametrize(("name", "started"), [("lines", False), ("csv", True), ("mapped", True)])
+def test_workers_start_only_where_parsing_is_slow(name, started, tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr(reading, "WORTH_WORKERS_BYTES", 100)
+    monkeypatch.setattr(workers.Workers, "start", lambda self: calls.append(self))
+    read_files(tmp_path, FORMATS[name](EVENTS), FLAGS.get(name))
+    assert bool(calls) == started
 
 
 @pytest.mark.parametrize("name", ["lines", "gzip", "zip", "nested parquet"])
