@@ -28,6 +28,8 @@ QUIET_US = 600 * 10**6
 """The gate counts as live for this long after its last logged decision."""
 OUTCOME_LAG_US = 3600 * 10**6
 """Outcomes count for this long after it."""
+WARM_UP_REQUESTS = 1000
+"""A gate that first acts after this many requests starts a new comparison, which they would only dilute."""
 
 _TERMS = re.compile(r"(?:keep_revenue|coverage|min_value)=[\d.e+-]{1,20},holdout=(0(?:\.\d+)?|1|\d(?:\.\d+)?e-\d\d)")
 
@@ -42,6 +44,8 @@ class Comparison:
     first_us: int
     last_us: int
     """The times of its first and last logged decisions."""
+    acted: bool = False
+    """Whether the gate has wanted to withhold any ad. Until then, both arms are treated alike."""
     sums: Array = field(default_factory=partial(np.zeros, (2, USER_BUCKETS, OFF_HASH + 1)))
     users: Array = field(default_factory=partial(np.zeros, (2, *distinct.SHAPE), np.uint8))
     outcomes: dict[str, Array] = field(default_factory=dict)
@@ -97,7 +101,7 @@ class Comparisons:
 
     def merge(self, other: "Comparisons") -> None:
         for part in other.kept:
-            whole = self._extend(part.name, part.holdout, part.first_us, part.last_us)
+            whole = self._extend(part.name, part.holdout, part.first_us, part.last_us, part.acted)
             whole.sums += part.sums
             np.maximum(whole.users, part.users, out=whole.users)
             for name, sums in part.outcomes.items():
@@ -107,29 +111,34 @@ class Comparisons:
         labels: dict[tuple[str, float], list[int]] = {}
         for label, text in enumerate(examples.comparisons):
             logged = _TERMS.fullmatch(text)
-            labels.setdefault((text, float(logged[1])) if logged else (terms.comparison, terms.holdout), []).append(
-                label
-            )
-        chosen = {}
+            named = (text, float(logged[1])) if logged else (terms.comparison, terms.holdout)
+            labels.setdefault(named, []).append(label)
+        requests, chosen = examples.requests, {}
+        altered = (requests["p_show"] < 1) | (requests["shown"] < requests["planned"])
         for (name, holdout), own in labels.items():
-            rows = decided if len(labels) == 1 else decided & np.isin(examples.requests["comparison"], own)
-            if len(times_us := examples.requests["ts_us"][rows]):
-                chosen[self._extend(name, holdout, int(times_us.min()), int(times_us.max()))] = rows
+            rows = decided if len(labels) == 1 else decided & np.isin(requests["comparison"], own)
+            if len(times_us := requests["ts_us"][rows]):
+                acts = bool(altered[rows].any())
+                chosen[self._extend(name, holdout, int(times_us.min()), int(times_us.max()), acts)] = rows
         return chosen
 
-    def _extend(self, name: str, holdout: float, first_us: int, last_us: int) -> Comparison:
-        """The comparison that decisions of this time belong to. Terms that return after others start afresh."""
-        for each in self.kept:
-            if each.name == name and not self._replaced(each, first_us):
+    def _extend(self, name: str, holdout: float, first_us: int, last_us: int, acts: bool) -> Comparison:
+        """The comparison that decisions of this time belong to."""
+        alike = [each for each in self.kept if each.name == name]
+        for each in [each for each in alike if each.first_us <= last_us][-1:] or alike[:1]:
+            warmed_up = acts and not each.acted and each.sums[..., ALL_REQUESTS].sum() >= WARM_UP_REQUESTS
+            if not (warmed_up or self._replaced(each, first_us)):
                 each.first_us, each.last_us = min(each.first_us, first_us), max(each.last_us, last_us)
+                each.acted |= acts
                 return each
         if len(self.kept) >= MAX_COMPARISONS:
             self.kept.remove(min(self.kept, key=lambda each: each.last_us))
-        new = Comparison(name, holdout, first_us, last_us)
+        new = Comparison(name, holdout, first_us, last_us, acts)
         self.kept = sorted([*self.kept, new], key=lambda each: each.first_us)
         return new
 
     def _replaced(self, old: Comparison, now_us: int) -> bool:
+        """Terms that return after others start afresh."""
         others_ran = any(each.last_us > old.last_us and each.first_us < now_us for each in self.kept)
         return others_ran and now_us > old.last_us + QUIET_US
 

@@ -64,6 +64,8 @@ class LiveFigures:
     name: str
     first_us: int
     last_us: int
+    acted: bool
+    """False while the gate has withheld nothing, as during its warm-up."""
     treatment: ArmTotals
     holdout: ArmTotals
     sample_ratio: SampleRatio
@@ -102,8 +104,8 @@ def live_figures(comparison: Comparison) -> LiveFigures:
         for name, each in sorted(comparison.outcomes.items() if follows_hash else [])
     }
     treatment, holdout = map(_totals, comparison.sums.sum(axis=1), counted.sum(axis=1))
-    span = comparison.first_us, comparison.last_us
-    return LiveFigures(comparison.name, *span, treatment, holdout, check, contrasts, follows_hash, outcomes)
+    heading = comparison.name, comparison.first_us, comparison.last_us, comparison.acted
+    return LiveFigures(*heading, treatment, holdout, check, contrasts, follows_hash, outcomes)
 
 
 def contrast(part: Array, whole: Array, events: Array, sizes: Array) -> Contrast:
@@ -142,7 +144,7 @@ def _log_beta(first: float, second: float) -> float:
 
 def _best_users(counted: Array, share: float) -> Array:
     """With many users, the configured split says more exactly than the sketches how many each arm has."""
-    if counted.sum() * share * (1 - share) * 2 * distinct.RELATIVE_VARIANCE < 1:
+    if counted.sum() * distinct.RELATIVE_VARIANCE < 1:
         return counted
     return np.outer([1 - share, share], np.full(USER_BUCKETS, counted.sum() / USER_BUCKETS))
 
