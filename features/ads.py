@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from features.categories.classifier import Classifier
 from features.categories.topics import TOPICS
-from features.jit import Array, kernel
+from features.jit import Array, inline, kernel
 from features.ragged import grown
 from features.text import TERMS, Tokenizer, Tokens
 
@@ -29,7 +29,8 @@ ENTRY = np.dtype(
     [
         ("bigrams", "u8"),
         ("term", "u4"),
-        ("idf", "f4"),  # under the statistics that the ad was last weighed by
+        ("idf", "f4"),  # this and the next are under the statistics that the ad was last weighed by
+        ("bm25f", "f4"),  # what it adds to the score of a query that has it
         ("counts", "u1", 3),  # in each field
         ("letters", "u1"),
     ]
@@ -140,7 +141,7 @@ def _index(fields: Tokens, landing: Tokens, ads: Array, entries: Array, end: int
     return end
 
 
-@kernel
+@inline
 def _enter(tokens: Array, at: int, entries: Array, start: int, end: int, entry_of: Array) -> int:
     """Give a token an entry unless `entries[start:end]` has one, and return the new end."""
     token = tokens[at]

@@ -11,9 +11,9 @@ from features.ads import AdCache
 from features.categories.classifier import Classifier
 from features.errors import FeatureError
 from features.jit import Array
-from features.kernels.extract import Candidates, Extracted, Queries, extract
+from features.kernels.extract import Candidates, Extracted, Queries, extract, new_scratch
 from features.kernels.query import LOGGED_TERMS, SUMMARY
-from features.kernels.workspace import Tables, new_workspace
+from features.kernels.workspace import Tables
 from features.ragged import Ragged, bounds_of, spans
 from features.statistics.bundle import NewAds, Observations, Statistics
 from features.statistics.corpus import unseen
@@ -68,7 +68,7 @@ class Extractor:
         self.classifier = Classifier(recipe.taxonomy, self.tokenizer, self._embedder)
         self.ads = AdCache(self.tokenizer, self.classifier, self._embedder)
         self._plan = columns.plan(self.columns, recipe.history)
-        self._workspace = new_workspace()
+        self._scratch = new_scratch()
         self._statistics: Statistics | None = None
         self._stamp = 0
 
@@ -90,7 +90,7 @@ class Extractor:
         )
         queries = Queries(batch.requests, tokens, topics, batch.contexts)
         candidates = Candidates(batch.slots, batch.ad_rows, ads.ads, ads.topics, ads.entries, similarities)
-        extract(self._workspace, self._tables, self._stamp, self._plan, queries, candidates, out)
+        extract(self._scratch, self._tables, self._stamp, self._plan, queries, candidates, out)
         return out
 
     def observe(self, batch: Requests, extracted: Extracted, statistics: Statistics, clicked: Array) -> Observations:

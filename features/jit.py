@@ -9,12 +9,16 @@ from zlib import crc32
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 Array: TypeAlias = np.ndarray
 Row: TypeAlias = Any
 """One element of a structured array. Kernels read its columns as attributes."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_BITS_OF_ROOT_HALF = np.float32(0.5**0.5).view(np.int32)
+_LN_2 = np.float32(np.log(2))
+_ATANH = tuple(np.float32(2 / power / np.log(2)) for power in (1, 3, 5, 7))
 _ROOT = Path(__file__).parents[1]
 _OWN_IMPORT = re.compile(rb"^from ((?:features|stream)[\w.]*) import (\w+(?:, \w+)*)?", re.MULTILINE)
 
@@ -31,6 +35,13 @@ def kernel(function: _Function) -> _Function:
 def summing_kernel(function: _Function) -> _Function:
     """A `kernel` whose floating-point sums may be reordered, so that they vectorise."""
     return _compile(function, fastmath={"reassoc", "nsz"})
+
+
+def inline(function: _Function) -> _Function:
+    """Make `function` a part of each kernel that calls it. From Python it stays a plain function."""
+    return cast(
+        _Function, register_jitable(error_model="numpy", _nrt=False, forceinline=True, fastmath=False)(function)
+    )
 
 
 def _compile(function: _Function, **options: Any) -> _Function:
@@ -74,3 +85,19 @@ def mix(left: Any, right: Any) -> np.uint64:
 def uniform(key: Any, salt: Any) -> float:
     """A number in [0, 1) that is fixed for a key and independent between salts."""
     return float(mix(key, salt) >> np.uint64(11)) / 2.0**53
+
+
+@inline
+def quick_log2(value: Any) -> Any:
+    """log2 of a positive number, to single precision. Unlike the library's, it has no branch and so vectorises."""
+    bits = np.float32(value).view(np.int32)
+    exponent = np.int32(np.int32(bits - _BITS_OF_ROOT_HALF) >> 23)
+    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)
+    z = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    square = z * z
+    return np.float32(exponent) + z * (_ATANH[0] + square * (_ATANH[1] + square * (_ATANH[2] + square * _ATANH[3])))
+
+
+@inline
+def quick_log1p(value: Any) -> Any:
+    return quick_log2(1 + value) * _LN_2

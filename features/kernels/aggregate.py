@@ -4,124 +4,103 @@ An ad's weight is its score. A score that is missing, zero or negative weighs no
 positive one: then all weigh the same.
 """
 
-from math import log2, sqrt
+from math import sqrt
 
 import numpy as np
 
 from features.ads import DESCRIPTION, TITLE
 from features.columns import MATCH_PAIRS, MATCH_START, PAIRS, PAPER_PAIRS, SLATE_START
-from features.jit import Array, Row, kernel
-from features.kernels.workspace import Workspace, touch
-from features.statistics.corpus import CLASSES, DESCRIPTION_TERMS, TITLE_TERMS, class_share
+from features.jit import Array, Row, inline, kernel, quick_log2, summing_kernel
+from features.kernels.pair import larger
+from features.kernels.workspace import touch
+from features.statistics.corpus import CLASSES, class_share
 
 _MIN, _MAX, _SUM, _WEIGHTED_SUM = range(4)
-_LEAST_SCORE = 1e-30
+_LEAST_SCORE = 1e-20
 MAX_COV = 1000.0
 
 
-@kernel
-def add_ad(work: Workspace, score: float) -> float:
-    """Take the current pair into the running aggregates, and return the ad's weight."""
-    state, running = work.state[0], work.running
+@inline
+def add_score(work: Row, score: float) -> float:
+    """Take in the next ad's score, and return the ad's weight."""
     positive = score > _LEAST_SCORE
-    if state.ads == 0 or (positive and not state.weighted):
-        _restart_weighting(state, running, work.masses)
-        state.weighted = positive
-    weight = score if positive else 1.0 - state.weighted
-    state.weight += weight
-    for column in range(PAPER_PAIRS + MATCH_PAIRS):
-        value = work.pair_values[column]
-        running[_MIN, column] = min(running[_MIN, column], value) if state.ads else value
-        running[_MAX, column] = max(running[_MAX, column], value) if state.ads else value
-        running[_SUM, column] = running[_SUM, column] + value if state.ads else value
-        running[_WEIGHTED_SUM, column] += weight * value
-    state.ads += 1
+    if work.ads == 0 or (positive and not work.weighted):
+        _restart_weighting(work)
+        work.weighted = positive
     if not np.isnan(score):  # Welford's update
-        state.scores += 1
-        step = score - state.score_mean
-        state.score_mean += step / state.scores
-        state.score_spread += step * (score - state.score_mean)
-    return weight
+        work.scores += 1
+        step = score - work.score_mean
+        work.score_mean += step / work.scores
+        work.score_spread += step * (score - work.score_mean)
+    return score if positive else 1.0 - work.weighted
 
 
-@kernel
-def _restart_weighting(state: Row, running: Array, masses: Array) -> None:
-    state.weight = 0.0
-    for column in range(running.shape[1]):
-        running[_WEIGHTED_SUM, column] = 0.0
+@inline
+def _restart_weighting(work: Row) -> None:
+    work.weight = 0.0
+    for column in range(PAPER_PAIRS + MATCH_PAIRS):
+        work.running[_WEIGHTED_SUM, column] = 0
+        if work.ads == 0:
+            work.running[_MIN, column], work.running[_MAX, column], work.running[_SUM, column] = np.inf, -np.inf, 0
     for kind in range(3):
-        state.item_weights[kind] = state.backgrounds[kind] = 0.0
-        for cell in range(1, state.items[kind] + 1):
-            masses[kind, cell] = 0.0
+        work.item_weights[kind] = work.backgrounds[kind] = 0.0
+        for local in range(np.int64(work.locals) + 1 if work.ads else 0):
+            work.masses[kind, local] = 0
 
 
-@kernel
-def add_to_relevance_models(work: Workspace, weight: float, ad: Row, entries: Array, topics: Row) -> None:
-    """θ(z) = Σ P(z | ad) P(ad | query), over title terms, description terms and classes, before normalising."""
-    state, masses = work.state[0], work.masses
-    per_title_term, per_description_term = weight / ad.lengths[TITLE], weight / ad.lengths[DESCRIPTION]
-    for at in range(len(entries)):
-        entry = entries[at]
-        local = work.locals[touch(state, work.local_of, work.locals, entry.term)]
-        if entry.counts[TITLE]:
-            _add_mass(state, masses, local, TITLE_TERMS, per_title_term * entry.counts[TITLE])
-        if entry.counts[DESCRIPTION]:
-            _add_mass(state, masses, local, DESCRIPTION_TERMS, per_description_term * entry.counts[DESCRIPTION])
+@inline
+def add_ad(work: Row, values: Array, weight: float, ad: Row, topics: Row) -> None:
+    """Take an ad's pair features into the running aggregates, and its classes into their relevance model."""
+    work.ads += 1
+    work.weight += weight
+    for column in range(PAPER_PAIRS + MATCH_PAIRS):
+        value, least = values[column], work.running[_MIN, column]
+        work.running[_MIN, column] = least if least < value else value
+        work.running[_MAX, column] = larger(work.running[_MAX, column], value)
+        work.running[_SUM, column] += value
+        work.running[_WEIGHTED_SUM, column] += np.float32(weight) * value
     for rank in range(topics.count):
-        local = work.locals[touch(state, work.local_of, work.locals, topics.classes[rank])]
-        _add_mass(state, masses, local, CLASSES, weight * class_share(topics, rank))
+        work.masses[CLASSES, touch(work, topics.classes[rank])] += weight * class_share(topics, rank)
     has_items = (ad.lengths[TITLE] > 0, ad.lengths[DESCRIPTION] > 0, topics.count > 0)
     for kind in range(3):
-        state.item_weights[kind] += weight * has_items[kind]
-        state.backgrounds[kind] += weight * ad.background[kind]
+        work.item_weights[kind] += weight * has_items[kind]
+        work.backgrounds[kind] += weight * ad.background[kind]
 
 
-@kernel
-def _add_mass(state: Row, masses: Array, local: Row, kind: int, mass: float) -> None:
-    if local.mass_cells[kind] == 0:
-        state.items[kind] += 1
-        local.mass_cells[kind] = state.items[kind]
-        masses[kind, state.items[kind]] = 0.0
-    masses[kind, local.mass_cells[kind]] += mass
-
-
-@kernel
-def write_depth(work: Workspace, totals: Row, out: Array) -> None:
-    """Write the 67 features of the ads so far."""
-    state, running = work.state[0], work.running
+@inline
+def write_depth(work: Row, totals: Row, with_cohesion: bool, out: Array) -> None:
+    """Write the 67 features of the ads so far. A relevance model is θ(z) = Σ P(z | ad) P(ad | query)."""
     for column in range(PAPER_PAIRS):
-        out[column] = running[_MIN, column]
-        out[PAPER_PAIRS + column] = running[_MAX, column]
-        out[2 * PAPER_PAIRS + column] = running[_SUM, column] / state.ads
-        out[3 * PAPER_PAIRS + column] = running[_WEIGHTED_SUM, column] / state.weight
+        out[column] = work.running[_MIN, column]
+        out[PAPER_PAIRS + column] = work.running[_MAX, column]
+        out[2 * PAPER_PAIRS + column] = work.running[_SUM, column] * np.float32(1 / work.ads)
+        out[3 * PAPER_PAIRS + column] = work.running[_WEIGHTED_SUM, column] * np.float32(1 / work.weight)
     cohesion = out[4 * PAPER_PAIRS :]
-    if state.score_mean != 0:
-        cohesion[0] = min(sqrt(max(state.score_spread, 0.0) / state.scores) / abs(state.score_mean), MAX_COV)
-    for kind in range(3):
-        weight = state.item_weights[kind]
+    if work.score_mean != 0:
+        cohesion[0] = min(sqrt(max(work.score_spread, 0.0) / work.scores) / abs(work.score_mean), MAX_COV)
+    for kind in range(3 if with_cohesion else 0):
+        weight = work.item_weights[kind]
         if weight > 0:
-            entropy = _entropy(work.masses[kind, 1 : state.items[kind] + 1], weight)
-            cohesion[1 + kind] = entropy
+            cohesion[1 + kind] = entropy = _entropy(work, kind, np.float32(1 / weight))
             if totals.occurrences[kind] > 0:  # KL divergence is cross-entropy less entropy
-                cohesion[4 + kind] = -state.backgrounds[kind] / weight - entropy
+                cohesion[4 + kind] = -work.backgrounds[kind] / weight - entropy
 
 
-@kernel
-def _entropy(masses: Array, total: float) -> float:
-    entropy, scale = 0.0, 1 / total
-    for at in range(len(masses)):
-        probability = np.float32(masses[at] * scale)
-        if probability > 0:
-            entropy -= probability * log2(probability)
+@summing_kernel
+def _entropy(work: Row, kind: int, scale: np.float32) -> np.float32:
+    entropy = np.float32(0)
+    for local in range((np.int64(work.locals) | 31) + 1):  # the masses past the last are 0: whole vectors are quicker
+        probability = work.masses[kind, local] * scale
+        entropy -= probability * quick_log2(probability + np.float32(1e-30))
     return entropy
 
 
-@kernel
-def write_matches(work: Workspace, row: Array) -> None:
+@inline
+def write_matches(work: Row, row: Array) -> None:
     for column in range(MATCH_PAIRS):
         row[MATCH_START + column] = work.running[_MIN, PAPER_PAIRS + column]
         row[MATCH_START + MATCH_PAIRS + column] = work.running[_MAX, PAPER_PAIRS + column]
-        row[MATCH_START + 2 * MATCH_PAIRS + column] = work.running[_SUM, PAPER_PAIRS + column] / work.state[0].ads
+        row[MATCH_START + 2 * MATCH_PAIRS + column] = work.running[_SUM, PAPER_PAIRS + column] / work.ads
 
 
 @kernel

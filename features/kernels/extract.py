@@ -1,17 +1,18 @@
 """One batch of requests, from tokens to rows of features."""
 
-from math import copysign, log1p
+from math import copysign
 from typing import NamedTuple
 
 import numpy as np
 
 from features.categories.topics import category_match
-from features.columns import DEPTHS, MATCH_DEPTH, PAIRS, PER_DEPTH, REQUEST_START
-from features.jit import Array, Row, kernel, mix
-from features.kernels.aggregate import add_ad, add_to_relevance_models, write_depth, write_matches
-from features.kernels.pair import associate, compare, match, weigh_ad
-from features.kernels.query import load_query, load_translations
-from features.kernels.workspace import Tables, Workspace, forget_request
+from features.columns import DEPTHS, MATCH_DEPTH, PAIR, PAIRS, PER_DEPTH, REQUEST_FEATURES, REQUEST_START
+from features.jit import Array, Row, inline, kernel, mix, quick_log1p
+from features.kernels.aggregate import add_ad, add_score, write_depth, write_matches
+from features.kernels.pair import associate, compare, match
+from features.kernels.query import choose_keys, load_terms, load_translations, weigh_terms
+from features.kernels.weigh import weigh_ad
+from features.kernels.workspace import WORKSPACE, Tables, forget_request
 from features.statistics.history import click_ratio, past
 from features.text import Tokens
 
@@ -50,25 +51,29 @@ class Extracted(NamedTuple):
     """For each slot, whether its ad met these statistics for the first time."""
 
 
+class Scratch(NamedTuple):
+    work: Array
+    pair: Array
+    pair_values: Array
+    """The same memory as `pair`, as plain numbers."""
+    request: Array
+    request_values: Array
+
+
+def new_scratch() -> Scratch:
+    pair, request = np.zeros(PAIRS, np.float32), np.zeros(len(REQUEST_FEATURES), np.float32)
+    return Scratch(np.zeros(1, WORKSPACE), pair.view(PAIR), pair, request.view(REQUEST_FEATURES), request)
+
+
 @kernel
 def extract(
-    work: Workspace, tables: Tables, stamp: int, plan: Array, queries: Queries, candidates: Candidates, out: Extracted
+    scratch: Scratch, tables: Tables, stamp: int, plan: Array, queries: Queries, candidates: Candidates, out: Extracted
 ) -> None:
     first_slot = first_pair = 0
-    state, wanted, totals = work.state[0], plan[0], tables.corpus.totals[0]
+    work, pair, wanted = scratch.work[0], scratch.pair[0], plan[0]
     for index in range(len(queries.requests)):
         request, row, summary = queries.requests[index], out.rows[index], out.queries[index]
-        tokens = queries.tokens.tokens[queries.tokens.bounds[index] : queries.tokens.bounds[index + 1]]
-        state.is_page = request.is_page
-        load_query(work, tables.corpus, tables.query_log, tokens, summary)
-        if wanted.translation:
-            load_translations(work, tables.translations)
-        _describe_request(work.request[0], request, queries.topics[index], summary)
-        if wanted.history:
-            _recall_request(work.request[0], tables.history, summary, queries.contexts[index])
-        for column in range(len(work.request_values)):
-            row[REQUEST_START + column] = work.request_values[column]
-
+        _load_request(scratch, tables, wanted, queries, index, summary, row)
         depth, last = 0, min(request.ads, wanted.depth)
         for rank in range(request.ads):
             at = first_slot + rank
@@ -81,61 +86,82 @@ def extract(
                 weigh_ad(tables.corpus, ad, entries, topics)
                 ad.weighed_by, out.weighed[at] = stamp, True
 
-            pair, score = work.pair[0], _clamped(slot.score)
-            compare(work, ad, entries)
+            score = _clamped(slot.score)
+            weight = add_score(work, score) if rank < last else 0.0
+            compare(work, pair, ad, entries, weight)
             if wanted.association:
-                associate(work, tables.query_log, ad, entries)
+                associate(work, pair, tables.query_log)
             pair.price = 0.0 if np.isnan(slot.bid) else _clamped(slot.bid)
             if rank < MATCH_DEPTH or slot.planned:
-                match(work, totals, ad, entries)
+                match(work, pair, entries)
                 _describe_ad(pair, ad, score, category_match(queries.topics[index], topics))
                 pair.semantic = candidates.similarities[at] if len(candidates.similarities) else 0.0
             if slot.planned:
                 if wanted.history:
                     _recall_ad(pair, tables.history, slot.ad, summary.key, request.ts_us)
                 out.slate_slots[first_pair + slot.planned - 1] = at
-                for column in range(PAIRS):
-                    out.pairs[first_pair + slot.planned - 1, column] = work.pair_values[column]
+                _copy(scratch.pair_values, out.pairs[first_pair + slot.planned - 1])
 
             if rank < last:
-                weight = add_ad(work, score)
-                if wanted.cohesion:
-                    add_to_relevance_models(work, weight, ad, entries, topics)
+                add_ad(work, scratch.pair_values, weight, ad, topics)
                 if rank + 1 == min(MATCH_DEPTH, last):
                     write_matches(work, row)
                 if rank + 1 == min(DEPTHS[depth], last):
-                    write_depth(work, totals, row[depth * PER_DEPTH :])
+                    write_depth(work, tables.corpus.totals[0], wanted.cohesion, row[depth * PER_DEPTH :])
                     depth += 1
-        for column in range(max(depth, 1) * PER_DEPTH, len(DEPTHS) * PER_DEPTH):  # deeper than the ranking goes
-            row[column] = row[column - PER_DEPTH]
-        forget_request(state, work.local_of, work.locals)
+        for deeper in range(max(depth, 1), len(DEPTHS)):  # than the ranking goes
+            _copy(row[(deeper - 1) * PER_DEPTH : deeper * PER_DEPTH], row[deeper * PER_DEPTH :])
+        forget_request(work)
         first_slot += request.ads
         first_pair += request.planned
 
 
-@kernel
+@inline
+def _load_request(
+    scratch: Scratch, tables: Tables, wanted: Row, queries: Queries, index: int, summary: Row, row: Array
+) -> None:
+    work, features, request = scratch.work[0], scratch.request[0], queries.requests[index]
+    work.is_page = request.is_page
+    load_terms(work, queries.tokens.tokens[queries.tokens.bounds[index] : queries.tokens.bounds[index + 1]])
+    weigh_terms(work, tables.corpus, tables.query_log, features, summary)
+    choose_keys(work, tables.query_log, summary)
+    if wanted.translation:
+        load_translations(work, tables.translations)
+    _describe_request(features, request, queries.topics[index], summary)
+    if wanted.history:
+        _recall_request(features, tables.history, summary, queries.contexts[index])
+    _copy(scratch.request_values, row[REQUEST_START:])
+
+
+@inline
+def _copy(source: Array, target: Array) -> None:
+    for at in range(len(source)):
+        target[at] = source[at]
+
+
+@inline
 def _clamped(value: float) -> float:
     return copysign(MAX_MAGNITUDE, value) if abs(value) > MAX_MAGNITUDE else value
 
 
-@kernel
+@inline
 def _describe_request(features: Row, request: Row, topics: Row, summary: Row) -> None:
     features.is_page = request.is_page
-    features.log_candidates = log1p(request.ads)
+    features.log_candidates = quick_log1p(np.float64(request.ads))
     features.tcs = topics.confidences[0] if topics.count else 0.0
     summary.tcs = topics.confidences[0] if topics.count else np.nan
 
 
-@kernel
+@inline
 def _describe_ad(pair: Row, ad: Row, score: float, cms: float) -> None:
     pair.has_cms = not np.isnan(cms)
     pair.cms = 0.0 if np.isnan(cms) else cms
-    pair.log_score = 0.0 if np.isnan(score) else copysign(log1p(abs(score)), score)
-    pair.log_bid = log1p(max(pair.price, 0.0))
+    pair.log_score = 0.0 if np.isnan(score) else copysign(quick_log1p(abs(score)), score)
+    pair.log_bid = quick_log1p(max(pair.price, 0.0))
     pair.dynamic = ad.dynamic
 
 
-@kernel
+@inline
 def _recall_request(features: Row, history: Array, summary: Row, context: Array) -> None:
     features.query_history = click_ratio(past(history, summary.key))
     features.context_history = 0.0
@@ -144,10 +170,10 @@ def _recall_request(features: Row, history: Array, summary: Row, context: Array)
             features.context_history += click_ratio(past(history, context[entry]))
 
 
-@kernel
+@inline
 def _recall_ad(pair: Row, history: Array, ad: np.uint64, query: np.uint64, ts_us: int) -> None:
     before = past(history, ad)
     pair.ad_history = click_ratio(before)
-    pair.past_price = log1p(before.price) if before.prices else pair.log_bid
-    pair.ad_age = log1p(max(ts_us / 60e6 - before.first_minute, 0.0) / (24 * 60)) if before.tag else 0.0
+    pair.past_price = quick_log1p(np.float64(before.price)) if before.prices else pair.log_bid
+    pair.ad_age = quick_log1p(max(ts_us / 60e6 - before.first_minute, 0.0) / (24 * 60)) if before.tag else 0.0
     pair.pair_history = click_ratio(past(history, mix(query, ad)))

@@ -1,12 +1,15 @@
-"""Scratch space for one request. Each term that the request touches gets a small dense record."""
+"""Scratch space for one request, as one record.
 
-from typing import NamedTuple
+Each term that the request touches gets a small *local* number, which indexes the dense columns here. The loops over
+terms avoid branches: which way they go depends on the text, so the processor would guess wrong half the time.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from features.ads import MAX_TOKENS
-from features.columns import AGGREGATES, DEPTHS, MATCH_PAIRS, PAIR, PAIRS, PAPER_PAIRS, REQUEST_FEATURES
-from features.jit import Array, Row, kernel
+from features.columns import AGGREGATES, MATCH_PAIRS, PAPER_PAIRS
+from features.jit import Array, Row, inline
 from features.statistics.corpus import Corpus
 from features.statistics.query_log import QueryLog
 from features.text import TERMS
@@ -14,42 +17,53 @@ from features.text import TERMS
 MAX_QUERY_TERMS = 2048
 KEY_TERMS = 50
 """Translation, PMI and χ² use this many of a page's terms: those with the highest IDF."""
-_MAX_ITEMS = DEPTHS[-1] * sum(MAX_TOKENS)
-_MAX_LOCALS = 1 << 18
+LOOSE_TERMS = 8
+"""This many of a query's terms are also matched by their spelling."""
+_MAX_LOCALS = 1_060_000  # more than there are terms; only the pages that are touched take memory
+_MAX_BID_TERMS = 256
 
-LOCAL = np.dtype(
+WORKSPACE = np.dtype(
     [
-        ("translated_by", "u8"),  # one bit for each key term that translates to this term
-        ("term", "u4"),
-        ("query_weight", "f4"),  # tf·idf in the query; 0 if it is not there
-        ("translation", "f4"),  # summed over the key terms, like the next three
-        ("pmi_sum", "f4"),
-        ("pmi_max", "f4"),
-        ("high_chi2", "f4"),
-        ("associated", "i4"),  # whether the three above are worked out
-        ("mass_cells", "i4", 3),  # where its masses in the relevance models are; 0 for none
-    ]
-)
-QUERY_TERM = np.dtype([("bigrams", "u8"), ("term", "u4"), ("letters", "u4"), ("idf", "f4"), ("queries", "f4")])
-_STATE = np.dtype(
-    [
-        ("locals", "i8"),
-        ("terms", "i8"),  # the query's distinct terms: locals 1 to `terms`, in their order
-        ("keys", "i8"),
+        # The query. Its distinct terms are locals 1 to `terms`, in their order.
         ("is_page", "i8"),
+        ("terms", "i8"),
+        ("head", "i8"),
         ("norm", "f8"),
         ("idf_sum", "f8"),
-        ("head", "i8"),
-        ("ads", "i8"),  # the rest is of the candidates so far
+        ("idfs", "f4", MAX_QUERY_TERMS + 1),
+        ("keys", "i8"),
+        ("key_terms", "u4", KEY_TERMS + 2),  # by falling IDF
+        ("key_queries", "f8", KEY_TERMS + 2),
+        ("spellings", "u8", LOOSE_TERMS),
+        ("spelling_sizes", "f4", LOOSE_TERMS),
+        # The current ad
+        ("bids", "i8"),
+        ("bid_locals", "u4", _MAX_BID_TERMS),
+        ("together", "f8", KEY_TERMS),  # the queries that hold one of its terms and each key term
+        # The candidates so far
+        ("ads", "i8"),
         ("weight", "f8"),
         ("weighted", "i8"),  # whether any score was positive
         ("scores", "i8"),
         ("score_mean", "f8"),
         ("score_spread", "f8"),
-        ("items", "i8", 3),
         ("item_weights", "f8", 3),
         ("backgrounds", "f8", 3),
-    ]
+        ("running", "f4", (len(AGGREGATES), PAPER_PAIRS + MATCH_PAIRS)),
+        # By local
+        ("locals", "u8"),
+        ("translated_by", "u8", _MAX_LOCALS),  # one bit for each key term that translates to it
+        ("term", "u4", _MAX_LOCALS),
+        ("query_weight", "f4", _MAX_LOCALS),  # tf·idf in the query; 0 if it is not there
+        ("translation", "f4", _MAX_LOCALS),  # summed over the key terms, like the next three
+        ("pmi_sum", "f4", _MAX_LOCALS),
+        ("pmi_max", "f4", _MAX_LOCALS),
+        ("high_chi2", "f4", _MAX_LOCALS),
+        ("associated", "u4", _MAX_LOCALS),  # whether the three above are worked out
+        ("masses", "f4", (3, _MAX_LOCALS)),  # in the relevance models
+        ("local_of", "u4", TERMS),
+    ],
+    align=True,
 )
 
 
@@ -62,58 +76,26 @@ class Tables(NamedTuple):
     history: Array
 
 
-class Workspace(NamedTuple):
-    state: Array
-    local_of: Array
-    locals: Array
-    """Local 0 stays empty, and stands for every term that the request has not touched."""
-    terms: Array
-    keys: Array
-    """Indices into `terms`, by falling IDF."""
-    masses: Array
-    running: Array
-    """For each aggregate, its running value of each pair feature."""
-    pair: Array
-    pair_values: Array
-    """The same memory as `pair`, as plain numbers."""
-    request: Array
-    request_values: Array
+@inline
+def touch(work: Row, term: int) -> Any:
+    """A term's local number, which it gets on first use."""
+    known = np.uint64(work.local_of[term])
+    work.locals += np.uint64(known == 0)
+    local = known if known else work.locals
+    work.local_of[term], work.term[local] = local, term
+    return local
 
 
-def new_workspace() -> Workspace:
-    pair, request = np.zeros(PAIRS, np.float32), np.zeros(len(REQUEST_FEATURES), np.float32)
-    return Workspace(
-        state=np.zeros(1, _STATE),
-        local_of=np.zeros(TERMS, np.int32),
-        locals=np.zeros(_MAX_LOCALS, LOCAL),
-        terms=np.zeros(MAX_QUERY_TERMS, QUERY_TERM),
-        keys=np.zeros(KEY_TERMS + 1, np.int64),
-        masses=np.zeros((3, _MAX_ITEMS + 1)),
-        running=np.zeros((len(AGGREGATES), PAPER_PAIRS + MATCH_PAIRS)),
-        pair=pair.view(PAIR),
-        pair_values=pair,
-        request=request.view(REQUEST_FEATURES),
-        request_values=request,
-    )
-
-
-@kernel
-def touch(state: Row, local_of: Array, locals_: Array, term: int) -> int:
-    """The index of a term's record, which is made on first use."""
-    if local_of[term] == 0:
-        state.locals += 1
-        local_of[term] = state.locals
-        local = locals_[state.locals]
-        local.term, local.translated_by, local.associated = term, 0, 0
-        local.query_weight = local.translation = local.pmi_sum = local.pmi_max = local.high_chi2 = 0.0
-        local.mass_cells[0] = local.mass_cells[1] = local.mass_cells[2] = 0
-    return local_of[term]
-
-
-@kernel
-def forget_request(state: Row, local_of: Array, locals_: Array) -> None:
-    for index in range(1, state.locals + 1):
-        local_of[locals_[index].term] = 0
-    state.locals = state.terms = state.keys = state.ads = state.weighted = state.scores = 0
-    state.items[0] = state.items[1] = state.items[2] = 0
-    state.score_mean = state.score_spread = 0.0
+@inline
+def forget_request(work: Row) -> None:
+    end = work.locals + np.uint64(1)
+    for local in range(end):
+        work.local_of[work.term[local]] = 0
+    for local in range(end):
+        work.translated_by[local] = work.associated[local] = 0
+        work.query_weight[local] = work.translation[local] = 0
+    work.locals = work.terms = work.ads = work.weighted = work.scores = 0
+    work.score_mean = work.score_spread = 0.0
+    for kind in range(3):
+        for local in range(end):
+            work.masses[kind, local] = 0

@@ -1,12 +1,11 @@
 """Counts over the distinct ads seen: document frequencies and the background models."""
 
-from math import log2
 from typing import NamedTuple
 
 import numpy as np
 
 from features.ads import DESCRIPTION, TITLE
-from features.jit import Array, Row, kernel
+from features.jit import Array, Row, inline, kernel, quick_log2
 from features.ragged import Ragged
 
 TERM_CELLS = 1 << 18
@@ -31,21 +30,21 @@ def empty_corpus() -> Corpus:
     return Corpus(np.zeros(TERM_CELLS, _COUNTS), np.zeros(1, _TOTALS), np.zeros(SEEN_BITS // 8, np.uint8))
 
 
-@kernel
+@inline
 def idf(corpus: Corpus, term: int) -> float:
     """log2((N + 1) / (n + 0.5)), for a term that is in n of N ads."""
     ads = corpus.totals[0].ads
-    return log2((ads + 1) / (min(corpus.counts[term & (TERM_CELLS - 1)].ads, ads) + 0.5))
+    return quick_log2((ads + 1) / (min(corpus.counts[term & (TERM_CELLS - 1)].ads, ads) + 0.5))
 
 
-@kernel
+@inline
 def log_background(corpus: Corpus, kind: int, item: int) -> float:
     """log2 of an item's share among all ads. One that was never seen counts as seen half a time."""
     count = corpus.counts[item & (TERM_CELLS - 1)].occurrences[kind]
-    return log2((count if count > 0 else 0.5) / max(corpus.totals[0].occurrences[kind], 1.0))
+    return quick_log2((count if count > 0 else 0.5) / max(corpus.totals[0].occurrences[kind], 1.0))
 
 
-@kernel
+@inline
 def class_share(topics: Row, rank: int) -> float:
     """P(class | ad): the class's share of the ad's confidence."""
     total = 0.0
@@ -99,7 +98,7 @@ def _add_ads(corpus: Corpus, entries: Ragged, topics: Array, new: Array) -> None
             _count(corpus, CLASSES, topics[ad].classes[rank], class_share(topics[ad], rank))
 
 
-@kernel
+@inline
 def _count(corpus: Corpus, kind: int, item: int, amount: float) -> None:
     corpus.counts[item & (TERM_CELLS - 1)].occurrences[kind] += amount
     corpus.totals[0].occurrences[kind] += amount

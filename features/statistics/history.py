@@ -1,10 +1,8 @@
 """Recent clicks against expected clicks, for any key: an ad, a query, the two together, or an entry of the context."""
 
-from math import log
-
 import numpy as np
 
-from features.jit import Array, Row, kernel, mix
+from features.jit import Array, Row, inline, kernel, mix, quick_log1p
 
 CELLS = 1 << 18
 WAYS = 4
@@ -23,16 +21,18 @@ def empty_history() -> Array:
     return np.zeros(CELLS + 1, _CELL)
 
 
-@kernel
+@inline
 def past(table: Array, key: np.uint64) -> Row:
-    cell = _cell(table, key)
-    return table[cell if table[cell].tag == _tag(key) else CELLS]
+    first, found = np.int64(key & np.uint64(CELLS - WAYS)), CELLS
+    for way in range(WAYS):
+        found = first + way if table[first + way].tag == _tag(key) else found
+    return table[found]
 
 
-@kernel
+@inline
 def click_ratio(cell: Row) -> float:
     """The log of clicks over expected clicks, smoothed towards 0."""
-    return log((cell.clicks + PRIOR_CLICKS) / (cell.expected + PRIOR_CLICKS))
+    return quick_log1p((cell.clicks - cell.expected) / (cell.expected + PRIOR_CLICKS))
 
 
 @kernel
@@ -81,18 +81,18 @@ def _add(table: Array, key: np.uint64, ts_us: int, clicks: float, expected: floa
     return cell
 
 
-@kernel
+@inline
 def _fade(cell: Row, share: float) -> None:
     cell.clicks *= share
     cell.expected *= share
 
 
-@kernel
+@inline
 def _tag(key: np.uint64) -> np.uint32:
     return np.uint32(key >> np.uint64(32) | np.uint64(1))
 
 
-@kernel
+@inline
 def _cell(table: Array, key: np.uint64) -> int:
     """The key's cell, or else the one with the least evidence in its bucket."""
     first = np.int64(key & np.uint64(CELLS - WAYS))

@@ -4,67 +4,72 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from features.jit import Array, kernel, mix
+from features.jit import Array, inline, kernel
 from features.ragged import Ragged
 from features.statistics.corpus import TERM_CELLS
+from features.text import TERMS
 
-PAIR_CELLS = 1 << 19
-WAYS = 4
+BUCKET_BITS, WAYS = 17, 4
 MAX_QUERIES = 4_000_000
 """At this many, all counts halve."""
 CHI2_QUANTILE = 0.95
 _CHI2_SAMPLE = 1 << 16
 
-_PAIR = np.dtype([("low", "u4"), ("high", "u4"), ("count", "f4")])
+_COUNT_BITS = 23
+_COUNT = (1 << _COUNT_BITS) - 1
 _TOTALS = np.dtype([("queries", "f8"), ("high_chi2", "f8")])
 
 
 class QueryLog(NamedTuple):
     terms: Array
     pairs: Array
+    """Each is the lower term, the higher term and their count, in one integer."""
     totals: Array
 
 
 def empty_query_log() -> QueryLog:
-    return QueryLog(np.zeros(TERM_CELLS, np.float32), np.zeros(PAIR_CELLS, _PAIR), np.zeros(1, _TOTALS))
+    return QueryLog(np.zeros(TERM_CELLS, np.float32), np.zeros(WAYS << BUCKET_BITS, np.int64), np.zeros(1, _TOTALS))
 
 
-@kernel
+@inline
 def queries_with(log: QueryLog, term: int) -> float:
-    return float(log.terms[term & (TERM_CELLS - 1)])
+    return np.float64(log.terms[term & (TERM_CELLS - 1)])
 
 
-@kernel
+@inline
 def queries_with_both(log: QueryLog, one: int, other: int) -> float:
-    if one == other:
-        return queries_with(log, one)
-    pair = log.pairs[_cell(log, min(one, other), max(one, other))]
-    return float(pair.count) if pair.low == min(one, other) and pair.high == max(one, other) else 0.0
+    """For two different terms."""
+    key = _key(one, other)
+    first, count = _bucket(key), 0
+    for way in range(WAYS):
+        cell = log.pairs[first + way]
+        count |= cell & _COUNT if cell >> _COUNT_BITS == key else 0
+    return np.float64(count)
 
 
+@inline
 def chi_squared(both: Any, one: Any, other: Any, queries: float) -> Any:
     """χ² of the two-by-two table of queries with and without each term. A term that is in every query gives 0."""
-    spread = one * other * (queries - one) * (queries - other)
-    return (spread > 0) * queries * (both * queries - one * other) ** 2 / (abs(spread) + 1e-30)
-
-
-chi_squared_of_pair = kernel(chi_squared)
+    spread, surplus = one * other * (queries - one) * (queries - other), both * queries - one * other
+    return (spread > 0) * queries * surplus * surplus / (abs(spread) + 1e-30)
 
 
 def add_queries(log: QueryLog, queries: Ragged) -> None:
     """Count queries, each given as its distinct terms."""
     if log.totals["queries"][0] >= MAX_QUERIES:
-        for counts in (log.terms, log.pairs["count"], log.totals["queries"]):
-            counts *= 0.5
+        log.pairs[:] -= ((log.pairs & _COUNT) + 1) // 2
+        log.terms[:] *= 0.5
+        log.totals["queries"] *= 0.5
     _add_queries(log, queries)
 
 
 def find_high_chi2(log: QueryLog) -> None:
     """Set the χ² that 95% of the pairs do not exceed. Cells are in hash order, so the first ones are a fair sample."""
-    cells = np.flatnonzero(log.pairs["count"] > 0)[:_CHI2_SAMPLE]
+    cells = log.pairs[log.pairs != 0][:_CHI2_SAMPLE]
+    cells = cells[cells & _COUNT > 0]
     if len(cells):
-        one, other = (log.terms[log.pairs[end][cells] % TERM_CELLS].astype(float) for end in ("low", "high"))
-        values = chi_squared(log.pairs["count"][cells].astype(float), one, other, log.totals["queries"][0])
+        one, other = (log.terms[terms % TERM_CELLS].astype(float) for terms in divmod(cells >> _COUNT_BITS, TERMS))
+        values = chi_squared((cells & _COUNT).astype(float), one, other, log.totals["queries"][0])
         log.totals["high_chi2"] = np.quantile(values, CHI2_QUANTILE)
 
 
@@ -74,28 +79,29 @@ def _add_queries(log: QueryLog, queries: Ragged) -> None:
         start, end = queries.bounds[query], queries.bounds[query + 1]
         log.totals[0].queries += end > start
         for at in range(start, end):
-            one = queries.values[at]
-            log.terms[one & (TERM_CELLS - 1)] += 1
+            log.terms[queries.values[at] & (TERM_CELLS - 1)] += 1
             for later in range(at + 1, end):
-                low, high = min(one, queries.values[later]), max(one, queries.values[later])
-                pair = log.pairs[_cell(log, low, high)]
-                if pair.low == low and pair.high == high:
-                    pair.count += 1
-                elif pair.count > 1:  # a full bucket wears its rarest pair down before it gives the cell away
-                    pair.count -= 1
-                else:
-                    pair.low, pair.high, pair.count = low, high, 1.0
+                _add_pair(log.pairs, _key(queries.values[at], queries.values[later]))
 
 
-@kernel
-def _cell(log: QueryLog, low: int, high: int) -> int:
-    """The pair's cell, or else that of the rarest pair in its bucket."""
-    first = np.int64(mix(low, high) & np.uint64(PAIR_CELLS - WAYS))
-    rarest = first
-    for cell in range(first, first + WAYS):
-        pair = log.pairs[cell]
-        if pair.low == low and pair.high == high:
-            return cell
-        if pair.count < log.pairs[rarest].count:
+@inline
+def _add_pair(pairs: Array, key: int) -> None:
+    """A full bucket wears its rarest pair down before it gives the cell away."""
+    rarest = _bucket(key)
+    for cell in range(rarest, rarest + WAYS):
+        if pairs[cell] >> _COUNT_BITS == key:
+            pairs[cell] += pairs[cell] & _COUNT < _COUNT
+            return
+        if pairs[cell] & _COUNT < pairs[rarest] & _COUNT:
             rarest = cell
-    return rarest  # type: ignore[return-value]
+    pairs[rarest] = pairs[rarest] - 1 if pairs[rarest] & _COUNT > 1 else key << _COUNT_BITS | 1
+
+
+@inline
+def _key(one: int, other: int) -> Any:
+    return np.int64(min(one, other)) * TERMS + np.int64(max(one, other))
+
+
+@inline
+def _bucket(key: int) -> Any:
+    return np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - BUCKET_BITS)) * WAYS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from features.jit import Array, Row, kernel
+from features.jit import Array, Row, inline, kernel
 from features.ragged import Ragged
 
 SOURCES = 1 << 15
@@ -22,7 +22,7 @@ def empty_translations() -> Array:
     return np.zeros(SOURCES, _ROW)
 
 
-@kernel
+@inline
 def row_of(table: Array, source: int) -> Row:
     """The row that `source` maps to. It holds this word's translations only if its `source` says so."""
     return table[source & (SOURCES - 1)]
@@ -54,7 +54,7 @@ def _add_pairs(table: Array, sources: Ragged, targets: Ragged, alignment: Array)
                     _count(row, target[j], alignment[i, j])
 
 
-@kernel
+@inline
 def _probability(row: Row, source: int, target: int) -> float:
     if row.source == source and row.total > 0:
         for at in range(TARGETS):
@@ -63,7 +63,7 @@ def _probability(row: Row, source: int, target: int) -> float:
     return 0.0
 
 
-@kernel
+@inline
 def _claim(row: Row, source: int) -> bool:
     """Words that share a row compete for it, and the more frequent one keeps it."""
     if row.source != source:
@@ -79,7 +79,7 @@ def _claim(row: Row, source: int) -> bool:
     return True
 
 
-@kernel
+@inline
 def _count(row: Row, target: int, amount: float) -> None:
     row.total += amount
     rarest = 0
