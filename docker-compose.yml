@@ -14,7 +14,7 @@ x-swing: &swing
 # A short window and a large holdout fill the panels within two minutes. Real traffic wants the defaults.
 x-settings: &settings
   SWING_KAFKA_BROKERS: kafka:19092
-  SWING_JOIN_WINDOW: 15s
+  SWING_JOIN_WINDOW: 20s
   SWING_JOIN_GRACE: 2s
   SWING_POLICY_HOLDOUT: "0.2"
 
@@ -96,7 +96,7 @@ services:
       - --rate=250
       - --requests=2000000  # about two hours, so that a forgotten stack does not fill the disk
       - --clicked=0.15
-      - --window=15s
+      - --window=20s
       - --outcomes=0.15
       - --duplicates=0.002
       - --orphans=0.01

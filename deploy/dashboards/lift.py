@@ -4,7 +4,7 @@ from deploy.dashboards import panels
 from deploy.dashboards.panels import BAD, DOUBTFUL, GOOD, PLAIN, SHARE, Band, bands, grid, lines, number, state
 from deploy.dashboards.promql import growth, latest, share
 
-_COLUMNS = {
+COLUMNS = {
     "Adjusted CTR lift": "adjusted_ctr_lift",
     "CTR lift": "ctr_lift",
     "Revenue per ad lift": "revenue_per_impression_lift",
@@ -23,7 +23,9 @@ def _shadow(figure: str, bound: str = "estimate") -> str:
 
 
 def _live(figure: str, bound: str = "estimate") -> str:
-    return latest("swing_live_lift_ratio", figure=figure, bound=bound)
+    """An estimate that has no interval yet is noise, and is left out."""
+    value, low = (latest("swing_live_lift_ratio", figure=figure, bound=each) for each in (bound, "low"))
+    return f"({value} and {low})" if bound == "estimate" else value
 
 
 def _compared(title: str, description: str, shadow: str, live: str, *, kept: bool = False) -> panels.Panel:
@@ -54,12 +56,16 @@ def _recent(title: str, description: str, shadow: str, live: str, mark: float) -
     return lines(title, description, SHARE, {"shadow, estimated": shadow, "live, measured": live}, mark=mark)
 
 
+_PROVEN_GAIN = f"({_shadow('adjusted_ctr_lift', 'low')} > bool 0)"
+_PROVEN_LOSS = f"({_shadow('adjusted_ctr_lift', 'high')} < bool 0)"
+_CANNOT_TELL = f"({latest('swing_shadow_unknown_ratio')} > bool 0.01)"
 _HEADLINE = [
     state(
         "Shown ads are",
-        "By the shadow interval of the adjusted CTR lift. Bad: less relevant, or not proven after days of traffic.",
-        f"1 + ({_shadow('adjusted_ctr_lift', 'low')} > bool 0) - ({_shadow('adjusted_ctr_lift', 'high')} < bool 0)",
-        [("less relevant", BAD), ("not proven better", DOUBTFUL), ("more relevant", GOOD)],
+        "By the shadow interval of the adjusted CTR lift. Unknown means that over 1% of slates were trimmed with no "
+        "logged chance of being shown whole. Bad: that, less relevant, or not proven after days of traffic.",
+        f"clamp_max(1 + {_PROVEN_GAIN} - {_PROVEN_LOSS} + 3 * {_CANNOT_TELL}, 3)",
+        [("less relevant", BAD), ("not proven better", DOUBTFUL), ("more relevant", GOOD), ("unknown", BAD)],
     ).no_value(_WARMING_UP),
     number(
         "Adjusted CTR lift, shadow",
@@ -85,9 +91,9 @@ _HEADLINE = [
     ),
     number(
         "Adjusted CTR lift, live",
-        "Treatment against holdout, shown once it has an interval. Bad: far under the shadow figure.",
+        "Treatment against holdout, shown once it has an interval. Bad: zero or less.",
         SHARE,
-        f"{_live('adjusted_ctr')} and {_live('adjusted_ctr', 'low')}",
+        _live("adjusted_ctr"),
         _GAIN,
         missing="not measured",
     ),
@@ -169,20 +175,20 @@ _TABLES = [
         "policy",
         {
             heading: latest(f"swing_shadow_{figure}_ratio", by="policy", period="after_warm_up", bound="estimate")
-            for heading, figure in _COLUMNS.items()
+            for heading, figure in COLUMNS.items()
         },
     ),
     grid(
         "CMS cut-off sweep, shadow",
         "The filter alone at each cut-off. Bad: revenue falls as fast as coverage, as CMS then says nothing.",
         "cutoff",
-        {name: latest("swing_shadow_cms_sweep_ratio", by="cutoff", figure=each) for name, each in _COLUMNS.items()},
+        {name: latest("swing_shadow_cms_sweep_ratio", by="cutoff", figure=each) for name, each in COLUMNS.items()},
     ),
     grid(
         "Placements, shadow",
         "The gate since warm-up. Bad: one placement bears the whole loss of revenue.",
         "placement",
-        {name: latest("swing_shadow_placement_ratio", by="placement", figure=each) for name, each in _COLUMNS.items()},
+        {name: latest("swing_shadow_placement_ratio", by="placement", figure=each) for name, each in COLUMNS.items()},
     ),
     grid(
         "Outcomes, live",
@@ -200,7 +206,7 @@ _TABLES = [
 LIFT = panels.board(
     "Lift",
     "Is it paying?",
-    "1h",
+    "15m",
     {
         "Is it paying?": _HEADLINE,
         "All time, with 95% intervals: shadow against live": _ALL_TIME,

@@ -30,12 +30,17 @@ _ENTROPY = share(_recent("log_loss"), _BASE_LOSS)
 _CALIBRATION = share(_recent("predicted_clicks"), _CLICKED)
 _AUC = latest("swing_model_recent_auc", by="model")
 _AGE = f"clamp_min(time() - {latest('swing_model_trained_timestamp_seconds')}, 0)"
-_DRIFT = latest("swing_feature_drift", by="family")
+_DRIFT = latest("swing_feature_drift", by="family", family="!~ad_age|.*_history")
+"""Ages and click histories grow by themselves."""
 _DRIFT_COLOURS = (GOOD, 0.5, DOUBTFUL, 1, BAD)
 
 
 def _of_the_gate(by_model: str) -> str:
     return f"{by_model} and on (model) {series('swing_gate_model_info')}"
+
+
+def _shares(histogram: str) -> str:
+    return f"{growth(f'{histogram}_bucket', by='le')} / on () group_left () ({growth(f'{histogram}_count')} > 0)"
 
 
 def _per_model(title: str, description: str, recent: str, metric: str, mark: float) -> panels.Panel:
@@ -114,13 +119,13 @@ _SCORES = [
         "Click probability",
         "Recent slates by what the gate's model gave them. Bad: they all fall in one row, or jump with no cause.",
         SHARE,
-        growth("swing_click_probability_bucket", by="le"),
+        _shares("swing_click_probability"),
     ),
     distribution(
         "Category Match Score",
         "Recent ads by CMS; the top row has none, or exactly 1. Bad: most are there, as the taxonomy does not fit.",
         _DECIMAL,
-        growth("swing_cms_bucket", by="le"),
+        _shares("swing_cms"),
     ),
     lines(
         "Thresholds",
@@ -147,7 +152,7 @@ _CHANGE = [
     ).min(0),
     bars(
         "Features that drift most",
-        "In standard deviations, by family. History and counts grow in a young model. Bad: any other over 1.",
+        "In standard deviations, by family. Ages and click histories grow anyway, and are left out. Bad: over 1.",
         _DECIMAL,
         "{{family}}",
         f"sort_desc(topk(8, {_DRIFT}))",

@@ -97,13 +97,14 @@ def bars(title: str, description: str, unit: str, legend: str, query: str, colou
 
 
 def distribution(title: str, description: str, unit: str, buckets: str) -> heatmap.Panel:
-    """`buckets` gives cumulative counts by `le`, whose unit is `unit`."""
-    panel = _described(heatmap.Panel(), title, description, NUMBER).span(8).height(8)
+    """`buckets` gives cumulative shares by `le`, whose unit is `unit`."""
+    panel = _described(heatmap.Panel(), title, description, SHARE).span(8).height(8)
     return (
         panel.targets([target.format(PromQueryFormat.HEATMAP) for target in _targets({"{{le}}": buckets})])
         .calculate(False)
         .color(heatmap.HeatmapColorOptions().mode(HeatmapColorMode.SCHEME).scheme("Blues").steps(64))
         .y_axis(heatmap.YAxisConfig().unit(unit))
+        .cell_values(heatmap.CellValues().unit(SHARE))
         .max_data_points(120)
     )
 

@@ -19,7 +19,7 @@ from stream.metrics.totals import UNJOINED
 
 _REJECTED = "swing_rejected_records_total"
 _CLICKS = growth("swing_clicks_total")
-_JOINED = share(_CLICKS, f"{_CLICKS} + sum({growth(_REJECTED, by='reason', reason='~' + '|'.join(UNJOINED))})")
+_JOINED = share(_CLICKS, f"{_CLICKS} + sum({growth(_REJECTED, by='reason', reason='=~' + '|'.join(UNJOINED))})")
 _DELAY = f"max({series('swing_worker_delay_seconds')})"
 _LATENCY = rate("swing_decision_duration_seconds_bucket", by="le, endpoint")
 
@@ -100,7 +100,7 @@ _JOIN = [
     ).max(1),
     lines(
         "Click delay",
-        "From impression to joined click. Bad: the 99th percentile is near the window, which then cuts clicks off.",
+        "From impression to joined click, roughly. Bad: 99% is near the window, which then cuts clicks off.",
         SECONDS,
         {
             name: quantile(rank, growth("swing_click_delay_seconds_bucket", by="le"))

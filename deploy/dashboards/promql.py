@@ -8,9 +8,9 @@ RECENT = "$window"
 
 
 def series(metric: str, **labels: str) -> str:
-    """A label's value that starts with `~` is a regular expression."""
+    """A label's value that starts with `=~` or `!~` is a regular expression."""
     matchers = (
-        f'{name}=~"{value[1:]}"' if value.startswith("~") else f'{name}="{value}"'
+        f'{name}{value[:2]}"{value[2:]}"' if value.startswith(("=~", "!~")) else f'{name}="{value}"'
         for name, value in ({"job": "$job"} | labels).items()
     )
     return f"{metric}{{{', '.join(matchers)}}}"

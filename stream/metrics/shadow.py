@@ -17,7 +17,7 @@ PERIODS = {"whole_log": WHOLE_LOG, "after_warm_up": AFTER_WARM_UP}
 FIGURES = {
     "coverage": "Requests with an ad, over requests that had a slate",
     "ctr_lift": "Clicks per shown ad over that of always showing, minus 1",
-    "adjusted_ctr_lift": "The same after allowing for placement and position",
+    "adjusted_ctr_lift": "The CTR lift after allowing for placement and position",
     "clicks_kept": "The share of always showing's clicks",
     "revenue_kept": "The share of always showing's revenue",
     "revenue_per_impression_lift": "Revenue per shown ad over that of always showing, minus 1",
