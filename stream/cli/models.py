@@ -18,13 +18,13 @@ _on_kafka = with_settings(brokers=("kafka.brokers", "Kafka's bootstrap servers, 
 
 
 @click.group("models", invoke_without_command=True)
-@click.pass_context
 @_on_kafka
-def command(context: click.Context, settings: "Settings") -> None:
+def command(settings: "Settings") -> None:
     """List, pin and roll back the versions in Kafka, and switch the gate off and on.
 
     Servers follow within seconds. With no command, this lists the versions.
     """
+    context = click.get_current_context()
     if context.invoked_subcommand is None:
         _list(settings, every=False, as_json=False)
     else:
