@@ -12,7 +12,7 @@ from stream.report.words import between, change, counted, days, listed, percent
 
 MAX_UNKNOWN = 0.01
 """With a larger share of slates for which the log cannot tell, there is no answer."""
-_NOTHING = 5e-4
+_NOTHING, _NEARLY_ALL = 5e-4, 0.98
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,8 @@ class Answer:
     sentences: list[str]
     live_test: str | None = None
     """How long it would take, where there is a gain to test."""
+    measured: str | None = None
+    """What a gate that was live in the log really did. The rest is a shadow estimate."""
 
 
 def answer_of(findings: Findings, counts: Counts) -> Answer:
@@ -102,13 +104,27 @@ def _why_too_little(findings: Findings, counts: Counts) -> list[str]:
             f"Warm-up left {counted(warm.requests, 'ad set')} with {clicks}. An interval needs at least "
             f"{MIN_EVENTS} clicks from many different users: replay a longer log."
         ]
-    needed = CLICKS_TO_DECIDE[setup.objective]
-    sooner = "" if setup.objective == "coverage" else ", or set --coverage, which needs far fewer"
+    needed, training = CLICKS_TO_DECIDE[setup.objective], findings.training
+    if (training.clicked_share or 0) > _NEARLY_ALL:
+        return [
+            "Nearly every request in this log has a click, so a model cannot learn which ones get none.",
+            "Include the requests that were not clicked.",
+        ]
+    if training.clicked_requests < needed:
+        sooner = "" if setup.objective == "coverage" else ", or set `--coverage`, which needs far fewer"
+        return [
+            f"The gate shows every ad until a model has learned from about {needed:,} clicked requests, in whole "
+            f"batches. This log ended before that, with {counted(counts.clicks, 'click')}.",
+            f"Replay a longer log{sooner}.",
+        ]
+    if not training.sound:
+        return [
+            "No model passed its checks for calibration and for beating the base rate, so the gate showed every ad."
+        ]
     return [
-        f"The gate shows every ad until a model has learned from about {needed:,} clicked requests and passed its "
-        f"checks, and it learns from a request only one join window later. This log, with "
-        f"{counted(counts.clicks, 'click')}, ended before that.",
-        f"Replay a longer log{sooner}.",
+        f"A click is known only one join window ({setup.window_s:g} s) after its request, and the gate needs a few "
+        "such windows to learn a model and try it out. This log ended before that.",
+        "Replay a longer time, or set a shorter `--window` if clicks come sooner.",
     ]
 
 
@@ -118,17 +134,15 @@ def _why_no_clicks(counts: Counts) -> list[str]:
     return [cause, "`swing check` on the same files looks for the cause."]
 
 
-def live_sentences(live: LiveFigures) -> list[str]:
+def as_measured(live: LiveFigures) -> str:
     if live.sample_ratio.mismatch:
-        return [
+        return (
             f"The live comparison cannot be trusted: the holdout has {percent(live.sample_ratio.observed)} of users, "
             f"not the {percent(live.sample_ratio.configured)} that was set."
-        ]
+        )
     ctr, revenue = live.contrasts["adjusted_ctr"], live.contrasts["revenue_per_request"]
-    found = f"adjusted CTR {_contrast(ctr)}" + (
-        f", revenue per request {_contrast(revenue)}" if revenue.holdout else ""
-    )
-    return [f"Measured live, treatment against holdout: {found}."]
+    money = f" and revenue per request by {_contrast(revenue)}" if revenue.holdout else ""
+    return f"Measured live against the holdout, the gate in this log changed adjusted CTR by {_contrast(ctr)}{money}."
 
 
 def _contrast(contrast: Contrast) -> str:
@@ -147,7 +161,7 @@ def warnings_of(findings: Findings, counts: Counts, faults: dict[str, int]) -> l
             f"{percent(lost_clicks / (counts.clicks + lost_clicks))} of clicks did not join: run `swing check`."
         )
     if (others := sum(faults.values()) - lost_clicks) > 0.05 * (sum(counts.used.values()) + others):
-        found.append(f"{counted(others, 'record')} were malformed or repeated: run `swing check`.")
+        found.append(f"{percent(others / counts.records)} of records are malformed or repeated: run `swing check`.")
     if counts.clicks and not counts.revenue:
         found.append("No click has a price, so there are no revenue figures, and a revenue budget counts clicks.")
     elif counts.missing_prices:

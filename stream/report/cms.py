@@ -75,8 +75,8 @@ class CmsSums:
     placements: _Groups = field(default_factory=_Groups)
     sources: _Groups = field(default_factory=_Groups)
 
-    def add(self, examples: Examples, sources: list[str]) -> None:
-        """`sources` has the retrieval source of each of `examples.ads`."""
+    def add(self, examples: Examples, source_rows: Array) -> None:
+        """`source_rows` has the row in `sources` of each of `examples.ads`."""
         owners, cms = examples.owners(), examples.verdicts["cms"].astype(np.float64)
         has_cms, cms = ~np.isnan(cms), np.nan_to_num(cms)
         cells = np.searchsorted(_TCS_EDGES, examples.verdicts["levels"][:, TCS_CURVE]) * len(CMS_CUTOFFS)
@@ -89,7 +89,7 @@ class CmsSums:
         self.placements.add(
             self.placements.rows(examples.placements)[examples.requests["placement"][owners]], cells, amounts
         )
-        self.sources.add(self.sources.rows(sources), cells, amounts)
+        self.sources.add(source_rows, cells, amounts)
 
     def analysis(self) -> CmsAnalysis:
         return CmsAnalysis(

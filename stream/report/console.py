@@ -33,10 +33,10 @@ def show(summary: Summary, page: Path | None, simulated: bool, stderr: bool) -> 
     answer = summary.answer
     loud = "WARNING: " if answer.verdict == "no_clicks" else ""
     console.print(f"\n{loud}{answer.headline}", style=_COLOURS.get(answer.verdict, "bold yellow"))
-    for paragraph in filter(None, [" ".join(answer.sentences), answer.live_test]):
+    for paragraph in filter(None, [" ".join(answer.sentences), answer.measured, answer.live_test]):
         console.print(f"\n{paragraph}")
     for warning in summary.warnings:
-        console.print(f"Note: {warning}", style="yellow")
+        console.print(f"\nNote: {warning}", style="yellow")
     if page:
         console.print(f"\nReport: {printable(str(page))}", soft_wrap=True)
 
@@ -54,7 +54,7 @@ def _tables(summary: Summary) -> list[tuple[str, Table]]:
         compared = _table("gate with", "coverage", "adjusted\nlift", "95%\ninterval", "clicks\nkept", "revenue\nkept")
         _add_gate(compared, "these settings", warm)
         for name, findings in summary.compared.items():
-            _add_gate(compared, printable(name), findings.after_warm_up)
+            _add_gate(compared, printable(name).replace(",", ", "), findings.after_warm_up)
         tables.append(("Settings side by side, each after its own warm-up:", compared))
     if judged := {name: each for name, each in summary.models.items() if each.requests}:
         models = _table("model", "AUC", "normalized entropy", "calibration")

@@ -1,6 +1,5 @@
 """What the page shows beyond the ledger. It is gathered only when it is asked for, in bounded memory."""
 
-from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -21,7 +20,7 @@ from stream.report.strengths import Strength, strongest
 from stream.version import Model
 
 RECENT_ROWS = 2048
-MAX_KNOWN_SOURCES = 200_000
+CACHED_ADS = 1 << 18
 
 
 @dataclass(slots=True, eq=False)
@@ -47,29 +46,28 @@ class Detailer:
 
     def __init__(self, details: Details, learner: Learner, catalogue: Catalogue) -> None:
         self._details, self._learner, self._catalogue = details, learner, catalogue
-        self._sources: dict[int, str] = {}
-        """By the hash of a candidate's inline fields."""
+        self._cached_texts, self._cached_rows = np.zeros(CACHED_ADS, np.uint64), np.zeros(CACHED_ADS, np.int64)
 
     def __call__(self, joined: Joined, examples: Examples) -> None:
         details, block = self._details, joined.impressions
         slots = _slate_slots(block)
         details.history.add(len(examples), self._learner.ledger.tally)
-        details.cms.add(examples, self._sources_of(block, slots))
+        details.cms.add(examples, self._source_rows(block, slots))
         if examples.phase == DECIDING:
             self._add_losses(block, examples, slots)
-        rows = deque([*details.recent_rows, examples.rows] if len(examples.rows) else details.recent_rows)
-        while len(rows) > 1 and sum(map(len, rows)) - len(rows[0]) >= RECENT_ROWS:
-            rows.popleft()
-        details.recent_rows = list(rows)
+        if len(examples.rows):
+            details.recent_rows.append(examples.rows)
+        while sum(map(len, details.recent_rows[1:])) >= RECENT_ROWS:
+            del details.recent_rows[0]
 
-    def _sources_of(self, block: Impressions, slots: Array) -> list[str]:
-        if len(self._sources) > MAX_KNOWN_SOURCES:
-            self._sources.clear()
-        texts = block.slots["text"][slots].tolist()
-        new = {text: at for at, text in enumerate(texts) if text not in self._sources}
-        found = block.candidates(slots[list(new.values())])
-        self._sources.update(zip(new, [ad.source or "" for ad in found], strict=True))
-        return list(map(self._sources.__getitem__, texts))
+    def _source_rows(self, block: Impressions, slots: Array) -> Array:
+        """Only the ads that are not in the cache are decoded."""
+        texts = block.slots["text"][slots]
+        cells = texts % CACHED_ADS
+        rows, missed = self._cached_rows[cells], np.flatnonzero(self._cached_texts[cells] != texts)
+        rows[missed] = self._details.cms.sources.rows([ad.source or "" for ad in block.candidates(slots[missed])])
+        self._cached_texts[cells[missed]], self._cached_rows[cells[missed]] = texts[missed], rows[missed]
+        return rows
 
     def _add_losses(self, block: Impressions, examples: Examples, slots: Array) -> None:
         requests, losses = examples.requests, self._details.losses

@@ -15,6 +15,7 @@ from stream.lift.figures import (
     model_figures,
     placement_sums,
     policy_figures,
+    ratio,
 )
 from stream.lift.planning import DaysNeeded, days_needed
 from stream.lift.shadow import PolicyIntervals, policy_intervals
@@ -49,13 +50,24 @@ class Setup:
     cms_cutoff: float
     """The one that the gate ended on."""
     holdout: float
+    window_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Training:
+    """Where the learner stood at the end."""
+
     clicked_requests: int
-    """That the last model had learned from."""
+    clicked_share: float | None
+    """Of its recent examples."""
+    sound: bool
+    """Whether any model passed the checks for publication."""
 
 
 @dataclass(frozen=True, slots=True)
 class Findings:
     setup: Setup
+    training: Training
     models: dict[str, ModelFigures]
     whole_log: Part
     after_warm_up: Part
@@ -90,9 +102,11 @@ class Curves:
 def findings_of(learner: Learner, model: Model, span_us: int) -> Findings:
     """`model` is the last one in use, and `span_us` the time in which the whole site has this much traffic."""
     tally, terms, decider = learner.ledger.tally, model.terms, model.decider[0]
+    models, window_s = learner.knowledge.models, learner.settings.join.window
     cms_cutoff = round(float(decider["cms_cutoffs"][decider["curves"][GATE] - GATE_CURVES]), 6)
     return Findings(
-        setup=Setup(terms.objective, terms.target, MODELS[decider["model"]], cms_cutoff, terms.holdout, model.clicks),
+        setup=Setup(terms.objective, terms.target, MODELS[decider["model"]], cms_cutoff, terms.holdout, window_s),
+        training=Training(models.clicks, ratio(models.record.clicks, models.record.weight), model.clicks > 0),
         models=model_figures(tally.predictions[WITH_A_MODEL].sum(axis=0)),
         whole_log=_part(tally, WHOLE_LOG),
         after_warm_up=_part(tally, AFTER_WARM_UP),

@@ -1,6 +1,6 @@
 """Everything that a replay found. This is the shape of `swing replay --json`."""
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -17,9 +17,19 @@ from stream.lift.support import Support
 from stream.replay.backtest import Backtest
 from stream.replay.period import Period
 from stream.replay.selection import AS_ASKED
-from stream.report.answer import Answer, answer_of, live_sentences, warnings_of
+from stream.report.answer import Answer, answer_of, as_measured, warnings_of
 from stream.report.details import DetailFigures
-from stream.report.findings import Curves, Findings, Part, Placement, Setup, curves_of, findings_of, placements_of
+from stream.report.findings import (
+    Curves,
+    Findings,
+    Part,
+    Placement,
+    Setup,
+    Training,
+    curves_of,
+    findings_of,
+    placements_of,
+)
 from stream.version import Model
 
 NO_FAULT = (*AS_ASKED, *HARMLESS)
@@ -48,6 +58,7 @@ class Summary:
     last_request: datetime
     sample: float
     setup: Setup
+    training: Training
     kinds: dict[str, str]
     models: dict[str, ModelFigures]
     policies: dict[str, PolicyFigures]
@@ -89,7 +100,7 @@ def summarize(
     findings = findings_of(learner, last_model(backtest), span_us)
     answer = answer_of(findings, counts)
     if comparisons.current:
-        answer.sentences.extend(live_sentences(live_figures(comparisons.current)))
+        answer = replace(answer, measured=as_measured(live_figures(comparisons.current)))
     rejected = {reason: records for reason, records in sorted(counts.rejected.items()) if records}
     return Summary(
         answer=answer,
@@ -109,6 +120,7 @@ def summarize(
         last_request=_EPOCH + timedelta(microseconds=period.last_us),
         sample=sample,
         setup=findings.setup,
+        training=findings.training,
         kinds=KINDS,
         models=findings.models | classifiers,
         policies=findings.whole_log.policies,

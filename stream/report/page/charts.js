@@ -120,7 +120,7 @@ function drawModels() {
 
 function drawDelays() {
   const bars = Object.entries(summary.click_delays_s);
-  const used = bars.slice(0, bars.findLastIndex(([, clicks]) => clicks) + 1);
+  const used = bars.filter((_, index) => !index || bars[index - 1][0] < summary.setup.window_s);
   const named = (bound) => (bound === "more" ? bound : bound < 60 ? `${bound} s` : `${bound / 60} min`);
   const x = used.map(([bound]) => named(bound));
   const y = used.map(([, clicks]) => clicks / summary.clicks);

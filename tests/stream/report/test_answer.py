@@ -1,6 +1,7 @@
 import pytest
 
 from tests.replays import QUICK, coin_gate, replay, simulator, write
+from tests.stages import click, impression
 
 
 @pytest.mark.parametrize("objective", [("--coverage", 0.7), ("--keep-revenue", 0.97)])
@@ -28,3 +29,14 @@ def test_a_live_log_gets_the_measured_comparison(tmp_path):
     clicks = live["contrasts"]["clicks_per_request"]["interval"]
     assert clicks["low"] < -0.5 < clicks["high"] < 0
     assert found.json["kinds"]["live"] == "live" and "Measured live" in found.words
+
+
+@pytest.mark.parametrize(
+    ("every", "seconds_apart", "cause"),
+    [(1, 1, "Nearly every request"), (50, 1, "Replay a longer log"), (2, 0.01, "shorter `--window`")],
+)
+def test_too_little_data_names_what_is_missing(tmp_path, every, seconds_apart, cause):
+    events = [impression(n, n * seconds_apart) for n in range(3000)]
+    events += [click(n, n * seconds_apart) for n in range(0, 3000, every)]
+    answer = replay(write(tmp_path / "log", events), "--coverage", 0.5).json["answer"]
+    assert answer["verdict"] == "too_little_data" and cause in " ".join(answer["sentences"])
