@@ -1,5 +1,6 @@
 # Each target sets up .venv/ by itself. `make help` lists them.
 PYTHON ?= python3
+OFFSET ?= 0
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
 
@@ -12,7 +13,20 @@ demo: .venv/product  ## simulate traffic, learn, and write swing-report.html
 	$(BIN)/swing demo
 
 test: .venv/dev  ## all tests, with real Kafka, Prometheus and Chromium where they can be had
+	deploy/install-tools
 	$(BIN)/pytest
+
+test-stack: .venv/dev  ## only the tests of the whole stack, its dashboards and its alerts
+	deploy/install-tools
+	$(BIN)/pytest tests/stack
+
+stack: .venv/product  ## Kafka, two workers, the server, traffic and Prometheus on loopback, without Docker
+	deploy/install-tools prometheus
+	$(BIN)/python -m deploy.stack --offset $(OFFSET)
+
+dashboards: .venv/dev  ## write Grafana's JSON and docs/metrics.md from the code
+	$(BIN)/python -m deploy.dashboards
+	$(BIN)/python -m deploy.metrics_reference
 
 lint: .venv/dev  ## ruff, mypy and import-linter
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ EXAMPLE = np.dtype(
         ("context", "u8", CONTEXT_ENTRIES),
         ("revenue", "f8"),
         ("weight", "f4"),  # in a backtest: 1 / p_show if the planned slate was shown whole, else 0
-        ("label_weight", "f4"),  # 1 / the chance of what was displayed; 0 if that was nothing
+        ("label_weight", "f4"),  # the same, but 1 for a trimmed slate, which its features describe as it was
         ("p_show", "f4"),
         ("planned", "u2"),
         ("shown", "u2"),

@@ -15,7 +15,7 @@ NEW_NORMAL_US = 6 * 3600 * 10**6
 
 @dataclass(slots=True)
 class ClickWatch:
-    """A CUSUM test of clicked requests against what their positions usually get."""
+    """A CUSUM test of clicked requests against those that the model expects."""
 
     clicks: float = 0.0
     expected: float = 0.0

@@ -133,13 +133,10 @@ class Learner:
         """The blocks to learn from now. While clicks may have stopped, blocks wait; if they have, all are dropped."""
         known, requests = self.knowledge, block.examples.requests
         watched = (known.positions.clicks.sum(axis=1)[block.places] >= WATCHED_CLICKS) & (requests["shown"] > 0)
-        logits = base_logits(known.positions.ctr())[block.places[watched], column_of(requests["shown"][watched])]
         was_paused = known.watch.paused
-        known.watch.add(
-            np.count_nonzero(requests["clicks"][watched]),
-            float((1 / (1 + np.exp(-logits))).sum()),
-            known.progress.latest_us,
-        )
+        if block.examples.phase != COLD:  # the model's own predictions allow for whatever the gate let through
+            expected = float(block.examples.scores["p_shown"][watched, 0].sum())
+            known.watch.add(np.count_nonzero(requests["clicks"][watched]), expected, known.progress.latest_us)
         waiting, known.suspects = [*known.suspects, block.examples], []
         if known.watch.paused or was_paused:
             return []

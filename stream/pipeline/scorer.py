@@ -122,7 +122,6 @@ def _labelled(logged: Array, ads: Array) -> Array:
     requests["clicks"] = np.bincount(clicked, minlength=len(logged))
     requests["revenue"] = np.bincount(clicked, np.nan_to_num(ads["price"][ads["clicked"]]), len(logged))
     whole, p_show = logged["shown"] == logged["planned"], logged["p_show"]
-    chance = np.where(whole, p_show, 1 - p_show)
-    requests["label_weight"] = (logged["shown"] > 0) / np.where(chance > 0, np.maximum(chance, MIN_P_SHOW), 1)
+    requests["label_weight"] = (logged["shown"] > 0) / np.where(whole & (p_show > 0), np.maximum(p_show, MIN_P_SHOW), 1)
     requests["weight"] = requests["label_weight"] * whole
     return requests

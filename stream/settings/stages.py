@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from stream.settings.base import Names, Seconds, Section, Share
 
 DEFAULT_KEEP_REVENUE = 0.97
+MAX_GATED = 0.99
 
 
 class JoinSettings(Section):
@@ -59,10 +60,14 @@ class PolicySettings(Section):
     min_coverage: Share = Field(0.2, description="The coverage that no placement falls below.")
 
     @model_validator(mode="after")
-    def _one_objective(self) -> Self:
+    def _consistent(self) -> Self:
         given = [name for name in OBJECTIVES if getattr(self, name) is not None]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} are both objectives: set one")
+        if (1 - self.holdout) * (1 - self.explore) * self.rollout > MAX_GATED:
+            raise ValueError(
+                "holdout and explore must let 1% of requests through, or nothing shows what the gate loses"
+            )
         return self
 
     @property
