@@ -28,7 +28,7 @@ def parse_metarank(record: dict[str, Any]) -> Valid:
         return validated(request | {"query": _text(fields.get("query")), "ads": ads}, "impression")
     if record["event"] == "item":
         ad = validated({"id": record.get("item"), "ts": ts, **_ad_fields(fields)}, "ad")
-        return cast(Ad, {**ad, _UPDATE: True})
+        return cast(Ad, {**cast(Ad, ad), _UPDATE: True})
     if record["event"] == "interaction" and record.get("type") == "click":
         click = {"request_id": record.get("ranking"), "ad_id": record.get("item"), "ts": ts}
         return validated(click | {"price": fields.get("price")}, "click")

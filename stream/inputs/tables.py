@@ -93,7 +93,7 @@ def read_columns(
     lacks is not in the result. The key `place` holds each row's file and line.
     """
     with open_source(path, settings) as source, open_table(source, names.values(), settings) as table:
-        found = _find_columns(table, names, optional)
+        found = find_columns(table, names, optional)
         indices = sorted(set(found.values()))
         result: dict[str, list[Any]] = {key: [] for key in (*found, "place")}
         for chunk in table.read(indices):
@@ -112,7 +112,7 @@ def read_columns(
     return result
 
 
-def _find_columns(table: Table, names: Mapping[str, str], optional: Collection[str]) -> dict[str, int]:
+def find_columns(table: Table, names: Mapping[str, str], optional: Collection[str]) -> dict[str, int]:
     try:
         found = {key: find_name(name, table.columns) for key, name in names.items()}
     except BadRecord as error:

@@ -148,3 +148,15 @@ def test_read_columns(tmp_path):
     }
     with pytest.raises(SwingError, match=r"no column 'Grde'.*Did you mean 'Grade'"):
         read_columns(path, {"grade": "Grde"}, settings)
+
+
+def test_rank_orders_candidates_that_scores_do_not(tmp_path):
+    request, ads = (
+        {"request_id": 1, "ts": TS},
+        [{"id": "z", "score": 1}, {"id": "b", "score": 2}, {"id": "a", "score": 2}],
+    )
+    rows = [
+        request | {"ad_id": ad["id"], "score": ad["score"], "rank": at, "shown": at == 1} for at, ad in enumerate(ads)
+    ]
+    clean = read_files(tmp_path, {"ours": json_lines([request | {"ads": ads, "shown": ["b"]}])})
+    assert read_files(tmp_path, {"t": parquet(rows[::-1])}) == clean
