@@ -15,16 +15,17 @@ from stream.replay.backtest import Backtest, run
 from stream.replay.compiling import noting_compilation
 from stream.replay.decisions import DecisionWriter
 from stream.replay.resume import LogEnd, Resumable, SavedBacktest, terms_of
+from stream.replay.saved_models import SEEN_BY_PINNED, SEEN_BY_START, WARMING_UP, pinned_version
 from stream.replay.selection import Selection, Selector, excuse_clicks
 from stream.replay.set_aside import SetAside
 from stream.report.details import Detailer
+from stream.report.findings import Finished
 from stream.report.progress import Progress
-from stream.report.summary import Summary, last_model, summarize
+from stream.report.summary import Summary, summarize
 from stream.report.words import counted, listed
 from stream.settings import Settings
-from stream.settings.stages import OBJECTIVES
 from stream.simulate.output import opened
-from stream.version import BEFORE_ALL_US, Version
+from stream.version import BEFORE_ALL_US
 
 Opener = Callable[..., AbstractContextManager[Log]]
 """`open_log` with its paths and settings given, or the like for another source."""
@@ -46,15 +47,10 @@ class Job:
 
 
 def replay(job: Job, open_source: Opener, progress: Progress) -> Summary:
-    with noting_compilation(progress.say):
-        return _replay(job, open_source, progress)
-
-
-def _replay(job: Job, open_source: Opener, progress: Progress) -> Summary:
     settings, catalogue = job.settings, Catalogue(bounded=False)
     terms = terms_of(settings, job.selection.sample)
     saved = SavedBacktest.load(job.resume, terms) if job.resume else None
-    main = Resumable(settings, catalogue, saved, _pinned(job.model, settings) if job.model else None)
+    main = Resumable(settings, catalogue, saved, pinned_version(job.model, settings.policy) if job.model else None)
     variants = {name: Backtest(each, catalogue) for name, each in job.variants.items()}
     detailer = Detailer(main.details, main.learner, catalogue)
     if job.detailed or job.save:
@@ -65,9 +61,9 @@ def _replay(job: Job, open_source: Opener, progress: Progress) -> Summary:
 
         rivals = Rivals(job.classifiers, main.learner.knowledge.models.names, settings.join.window_us)
         main.observers.append(rivals)
-    known_us = BEFORE_ALL_US if saved else last_model(main).stamp_us - settings.join.window_us
+    known_us = BEFORE_ALL_US if saved else _finished(main).model.stamp_us - settings.join.window_us
 
-    with ExitStack() as stack:
+    with ExitStack() as stack, noting_compilation(progress.say):
         if job.decisions:
             main.observers.append(DecisionWriter(stack.enter_context(opened(job.decisions))))
         log = _read(job, open_source, saved, main, stack, progress)
@@ -78,21 +74,18 @@ def _replay(job: Job, open_source: Opener, progress: Progress) -> Summary:
 
     if job.selection.is_partial:
         excuse_clicks(main.learner.ledger.counts)
-    details = detailer.figures(last_model(main)) if job.detailed else None
-    summary = summarize(main, main.period, job.selection.sample, variants, rivals.figures() if rivals else {}, details)
+    details = detailer.figures(_finished(main).model) if job.detailed else None
+    compared = {name: _finished(each) for name, each in variants.items()}
+    summary = summarize(
+        _finished(main), main.period, job.selection.sample, compared, rivals.figures() if rivals else {}, details
+    )
     if known_us > main.period.first_us:
-        summary.warnings.append(_SEEN_BY_PINNED if job.model else _SEEN_BY_START)
+        summary.warnings.append(SEEN_BY_PINNED if job.model else SEEN_BY_START)
     if job.save_model:
         ModelFile(main.learner.publish(with_statistics=True), main.learner.knowledge).save(job.save_model)
+    if (path := job.model or job.save_model) and not _finished(main).model.deciding:
+        progress.say(f"{path}: {WARMING_UP}")
     return summary
-
-
-_SEEN_BY_PINNED = (
-    "The model learned from events later than this log's start. If it saw this log, the figures flatter it."
-)
-_SEEN_BY_START = (
-    "The start-from model learned from events later than this log's start. Requests before then get no model."
-)
 
 
 def _read(
@@ -124,6 +117,10 @@ def _read(
     return log
 
 
+def _finished(backtest: Backtest) -> Finished:
+    return Finished(backtest.learner, (backtest.versions.pinned or backtest.learner.latest).model)
+
+
 def _why_nothing(log: Log, selector: Selector) -> str:
     if not log.records:
         return "no impression could be used: the log is empty"
@@ -131,14 +128,3 @@ def _why_nothing(log: Log, selector: Selector) -> str:
     others = log.records - sum(rejected.values())
     causes = [listed(rejected)] * bool(rejected) + [f"{others:,} clicks, ads or outcomes"] * bool(others)
     return f"no impression could be used, of {counted(log.records, 'record')}: {', '.join(causes)}"
-
-
-def _pinned(path: Path, settings: Settings) -> Version:
-    version = ModelFile.load(path).version
-    terms, asked = version.model.terms, any(getattr(settings.policy, name) is not None for name in OBJECTIVES)
-    if asked and settings.policy.objective != (terms.objective, terms.target):
-        raise SwingError(
-            f"{path}: its cut-offs are for {terms.objective} = {terms.target:g}, and --model keeps them. "
-            "For another objective, use --start-from"
-        )
-    return version

@@ -27,10 +27,10 @@ from stream.inputs.log import Log
 from stream.join import SKEW_US, Join, Joined
 from stream.pipeline.learner import Learner, LearnerState, blank_version
 from stream.replay.backtest import Backtest
-from stream.replay.period import Period
 from stream.replay.steps import STEP, joined_steps
 from stream.replay.variants import SECTIONS, flattened
 from stream.report.details import Details
+from stream.report.period import Period
 from stream.settings import Settings
 from stream.version import BEFORE_ALL_US, Model, Version, Versions
 

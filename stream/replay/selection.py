@@ -1,6 +1,7 @@
 """Which part of a log to replay: a time range, and a sample of users."""
 
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import numpy as np
 
@@ -10,12 +11,7 @@ from stream.counts import Counts
 from stream.events.blocks import Batch
 from stream.join import END_OF_TIME_US, SKEW_US
 from stream.policy.arms import in_sample
-
-OUTSIDE_RANGE, OUTSIDE_SAMPLE, UNSELECTED_CLICK = "outside_time_range", "outside_sample", "click_outside_selection"
-AS_ASKED = (OUTSIDE_RANGE, OUTSIDE_SAMPLE, UNSELECTED_CLICK)
-"""The reasons that are no fault of the log."""
-ORPHAN_CLICK = "click_without_impression"
-BEFORE_SAVED_RUN = "before_saved_run"
+from stream.report.reasons import BEFORE_SAVED_RUN, ORPHAN_CLICK, OUTSIDE_RANGE, OUTSIDE_SAMPLE, UNSELECTED_CLICK
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,5 +62,5 @@ class Selector:
 def excuse_clicks(counts: Counts) -> None:
     """A click names no user and no impression time, so one whose impression was left out looks like an orphan."""
     if records := counts.rejected.pop(ORPHAN_CLICK, 0):
-        revenue = counts.rejected_revenue.pop(ORPHAN_CLICK)
+        revenue = counts.rejected_revenue.pop(ORPHAN_CLICK, Decimal(0))
         counts.add(Counts(rejected={UNSELECTED_CLICK: records}, rejected_revenue={UNSELECTED_CLICK: revenue}))

@@ -8,6 +8,7 @@ from stream.lift.live import Contrast, LiveFigures
 from stream.lift.sequences import MIN_EVENTS, Interval
 from stream.policy.budget import CLICKS_TO_DECIDE
 from stream.report.findings import Findings
+from stream.report.reasons import faults_of
 from stream.report.words import between, change, counted, days, listed, percent
 
 MAX_UNKNOWN = 0.01
@@ -152,9 +153,10 @@ def _contrast(contrast: Contrast) -> str:
     return f"{change(contrast.lift)} ({between(contrast.interval, change)}{unproven})"
 
 
-def warnings_of(findings: Findings, counts: Counts, faults: dict[str, int]) -> list[str]:
-    """What should lower a reader's trust in the answer. `faults` are the rejections that nobody asked for."""
+def warnings_of(findings: Findings, counts: Counts) -> list[str]:
+    """What should lower a reader's trust in the answer."""
     found, setup, support = [], findings.setup, findings.whole_log.support
+    faults = faults_of(counts.rejected)
     lost_clicks = sum(records for reason, records in faults.items() if reason.startswith("click_"))
     if counts.clicks and lost_clicks > 0.1 * (counts.clicks + lost_clicks):
         found.append(

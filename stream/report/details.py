@@ -85,10 +85,10 @@ class Detailer:
             losses.add_click(self._payer(ad, ts_us), weight, price, lost=not kept)
 
     def _payer(self, ad: Candidate, ts_us: int) -> Payer:
-        listed = self._catalogue.at(ad.id, ts_us).fields
+        listed = self._catalogue.at(str(ad.id), ts_us).fields
         if advertiser := ad.advertiser_id or listed.get("advertiser_id"):
-            return Payer("advertiser", advertiser, "")
-        return Payer("ad", ad.id, ad.title or listed.get("title") or "")
+            return Payer("advertiser", str(advertiser), "")
+        return Payer("ad", str(ad.id), ad.title or listed.get("title") or "")
 
     def figures(self, model: Model) -> DetailFigures:
         details = self._details

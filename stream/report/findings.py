@@ -1,6 +1,7 @@
 """What one backtest's ledger says, in the shapes that the JSON has."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,13 @@ from stream.version import Model
 
 TWENTIETHS = [step / 20 for step in range(21)]
 CALIBRATION_GROUPS = 10
+
+
+class Finished(NamedTuple):
+    """A backtest's learner, and the last model that was in use."""
+
+    learner: Learner
+    model: Model
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,8 +107,9 @@ class Curves:
     """Requests with a model, in groups of about equal size by predicted chance."""
 
 
-def findings_of(learner: Learner, model: Model, span_us: int) -> Findings:
-    """`model` is the last one in use, and `span_us` the time in which the whole site has this much traffic."""
+def findings_of(finished: Finished, span_us: int) -> Findings:
+    """`span_us` is the time in which the whole site has this much traffic."""
+    learner, model = finished
     tally, terms, decider = learner.ledger.tally, model.terms, model.decider[0]
     models, window_s = learner.knowledge.models, learner.settings.join.window
     cms_cutoff = round(float(decider["cms_cutoffs"][decider["curves"][GATE] - GATE_CURVES]), 6)

@@ -8,20 +8,17 @@ from typing import Any
 import msgspec
 
 from stream.counts import DELAY_BOUNDS_S
-from stream.inputs.rejects import HARMLESS
 from stream.lift.figures import AFTER_WARM_UP, WHOLE_LOG, ModelFigures, PolicyFigures
 from stream.lift.live import LiveFigures, live_figures
 from stream.lift.planning import DaysNeeded
 from stream.lift.shadow import PolicyIntervals
 from stream.lift.support import Support
-from stream.replay.backtest import Backtest
-from stream.replay.period import Period
-from stream.replay.selection import AS_ASKED
 from stream.report.answer import Answer, answer_of, as_measured, warnings_of
 from stream.report.details import DetailFigures
 from stream.report.findings import (
     Curves,
     Findings,
+    Finished,
     Part,
     Placement,
     Setup,
@@ -30,9 +27,9 @@ from stream.report.findings import (
     findings_of,
     placements_of,
 )
-from stream.version import Model
+from stream.report.period import Period
+from stream.report.reasons import faults_of
 
-NO_FAULT = (*AS_ASKED, *HARMLESS)
 KINDS = {
     **dict.fromkeys(("policies", "after_warm_up", "placements", "curves", "compared"), "shadow_estimate"),
     "live": "live",
@@ -76,35 +73,31 @@ class Summary:
 
     @property
     def faults(self) -> dict[str, int]:
-        return _faults(self.rejected)
+        return faults_of(self.rejected)
 
     def json(self, indent: int = 2) -> bytes:
         encoded = msgspec.json.Encoder(decimal_format="number").encode(_plain(self))
         return msgspec.json.format(encoded, indent=indent) + b"\n"
 
 
-def last_model(backtest: Backtest) -> Model:
-    return (backtest.versions.pinned or backtest.learner.latest).model
-
-
 def summarize(
-    backtest: Backtest,
+    main: Finished,
     period: Period,
     sample: float,
-    variants: dict[str, Backtest],
+    variants: dict[str, Finished],
     classifiers: dict[str, ModelFigures],
     details: DetailFigures | None,
 ) -> Summary:
-    learner, span_us = backtest.learner, round(period.span_us * sample)
+    learner, span_us = main.learner, round(period.span_us * sample)
     counts, comparisons = learner.ledger.counts, learner.ledger.comparisons
-    findings = findings_of(learner, last_model(backtest), span_us)
+    findings = findings_of(main, span_us)
     answer = answer_of(findings, counts)
     if comparisons.current:
         answer = replace(answer, measured=as_measured(live_figures(comparisons.current)))
     rejected = {reason: records for reason, records in sorted(counts.rejected.items()) if records}
     return Summary(
         answer=answer,
-        warnings=warnings_of(findings, counts, _faults(rejected)),
+        warnings=warnings_of(findings, counts),
         records=counts.records,
         requests=counts.requests,
         clicks=counts.clicks,
@@ -129,15 +122,11 @@ def summarize(
         after_warm_up=findings.after_warm_up,
         days_needed=findings.days_needed,
         live=list(map(live_figures, comparisons.kept)),
-        compared={name: findings_of(each.learner, last_model(each), span_us) for name, each in variants.items()},
+        compared={name: findings_of(each, span_us) for name, each in variants.items()},
         placements=placements_of(learner, AFTER_WARM_UP if findings.after_warm_up.requests else WHOLE_LOG),
-        curves=curves_of(learner.ledger.tally, last_model(backtest), findings),
+        curves=curves_of(learner.ledger.tally, main.model, findings),
         details=details,
     )
-
-
-def _faults(rejected: dict[str, int]) -> dict[str, int]:
-    return {reason: records for reason, records in rejected.items() if reason not in NO_FAULT}
 
 
 def _trimmed(amount: Decimal) -> Decimal:

@@ -8,7 +8,8 @@ import jinja2
 from markupsafe import Markup
 
 from stream.report import words
-from stream.report.page.glossary import CONTRASTS, FEATURES, POLICIES, REASONS
+from stream.report.page.glossary import CONTRASTS, FEATURES, POLICIES
+from stream.report.reasons import REASONS
 from stream.report.summary import Summary
 from stream.report.to_paste import settings_to_paste
 from stream.settings import Settings

@@ -102,7 +102,14 @@ def test_a_saved_model_decides_from_the_first_request(whole, folder, log):
     assert found["after_warm_up"]["requests"] == found["requests"]
     assert found["setup"]["target"] == 0.7
     assert any("flatter" in warning for warning in found["warnings"])
-    assert "--start-from" in swing("replay", log, "--model", folder / "model", "--coverage", 0.5).output
+    for option in ("--coverage", "--cms-cutoff"):
+        assert "--start-from" in swing("replay", log, "--model", folder / "model", option, 0.5).output
+
+
+def test_a_model_to_start_from_decides_on_the_next_day_at_once(whole, folder, tmp_path):
+    log = write(tmp_path / "log", simulator(1500, start="2026-01-06").lines())
+    found = replay(log, *QUICK, "--coverage", 0.7, "--start-from", folder / "model").json
+    assert found["after_warm_up"]["requests"] == 1500 and not found["warnings"]
 
 
 def test_a_sample_takes_whole_users_and_blames_no_click(tmp_path):

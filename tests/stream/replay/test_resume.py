@@ -47,3 +47,13 @@ def test_other_settings_and_other_files_are_refused(tmp_path):
     assert "join.window = 600" in swing("replay", log, "--resume", tmp_path / "saved", "--window", "5m").output
     assert "not a SavedBacktest" in swing("replay", log, "--resume", tmp_path / "model").output
     assert replay(log, "--resume", tmp_path / "saved", "--keep-revenue", 0.97).json["requests"] == 1
+
+
+def test_adjoining_time_ranges_of_one_log_give_its_figures(tmp_path):
+    log, noon = write(tmp_path / "log", simulator(6000).lines()), "2026-01-05T00:04:00"
+    replay(log, *OPTIONS, "--until", noon, "--save", tmp_path / "saved")
+    both, whole = (
+        replay(log, *OPTIONS, "--since", noon, "--resume", tmp_path / "saved").json,
+        replay(log, *OPTIONS).json,
+    )
+    assert all(both[name] == whole[name] for name in ("requests", "clicks", "revenue", "policies", "models"))
