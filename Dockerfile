@@ -1,7 +1,7 @@
 FROM python:3.11.14-slim-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN python -m venv /opt/swing && /opt/swing/bin/pip install --no-cache-dir .
+RUN python -m venv /opt/swing && /opt/swing/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM python:3.11.14-slim-bookworm
 COPY --from=build /opt/swing /opt/swing

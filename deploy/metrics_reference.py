@@ -25,6 +25,7 @@ port. On Linux both also have Prometheus's usual `process_*` metrics. [Monitorin
 
 Totals, shadow, live and model metrics come only from the worker that is the learner, as of its last commit. They
 survive restarts and move with the role. A figure that the data does not define yet has no series.
+Their histograms have buckets, but no `_sum` or `_count`.
 
 | Label | Values |
 |---|---|

@@ -40,7 +40,8 @@ def _of_the_gate(by_model: str) -> str:
 
 
 def _shares(histogram: str) -> str:
-    return f"{growth(f'{histogram}_bucket', by='le')} / on () group_left () ({growth(f'{histogram}_count')} > 0)"
+    buckets = f"{histogram}_bucket"
+    return f"{growth(buckets, by='le')} / on () group_left () ({growth(buckets, le='+Inf')} > 0)"
 
 
 def _per_model(title: str, description: str, recent: str, metric: str, mark: float) -> panels.Panel:

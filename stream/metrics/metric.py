@@ -19,6 +19,7 @@ class Metric(Generic[Source]):
     """`read` gives one value or, if there are labels, rows of label values that end in a value. None is left out.
 
     A histogram's `read` gives `(upper bound, count)` for each bucket, not cumulated. The last bound is infinity.
+    No sums are kept, and OpenMetrics allows no `_count` without a `_sum`, so there are only buckets.
     """
 
     name: str
@@ -40,10 +41,8 @@ class Metric(Generic[Source]):
 
     def _add_buckets(self, family: Family, buckets: Iterable[tuple[float, SupportsFloat]]) -> None:
         bounds, counts = zip(*buckets, strict=True)
-        totals = list(accumulate(map(float, counts)))
-        for bound, total in zip(bounds, totals, strict=True):
+        for bound, total in zip(bounds, accumulate(map(float, counts)), strict=True):
             family.add_sample(f"{self.name}_bucket", {"le": floatToGoString(bound)}, total)
-        family.add_sample(f"{self.name}_count", {}, totals[-1])
 
 
 class Metrics(Generic[Source]):

@@ -80,7 +80,7 @@ def test_kafka_runs_with_the_settings_of_the_compose_file(tmp_path):
     ports = {"19092": free_port(), "9092": free_port(), "9093": free_port()}
     settings = [
         f"{name.removeprefix('KAFKA_').lower().replace('_', '.')}="
-        + re.sub(r"[\w.]+:(\d+)", lambda address: f"127.0.0.1:{ports[address[1]]}", value)
+        + re.sub(r"[\w.]*:(\d+)", lambda address: f"127.0.0.1:{ports[address[1]]}", value)
         for name, value in SERVICES["kafka"]["environment"].items()
         if name.startswith("KAFKA_") and name != "KAFKA_LOG_DIRS"
     ]
