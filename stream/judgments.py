@@ -122,7 +122,7 @@ def _check_cells(table: Mapping[str, list], names: Mapping[str, str]) -> None:
 def _grades(cells: Sequence[str], places: Sequence[str], scale: Scale, spelling: Spelling) -> tuple[Array, list[str]]:
     used = set(map(name_key, cells))
     known = max(NAMED_SCALES, key=lambda names: len(used.intersection(map(name_key, names))))
-    named = {name_key(name): (scale.sign * float(grade), name) for name, grade in known.items()}
+    named = {} if scale.lower_is_better else {name_key(name): (float(grade), name) for name, grade in known.items()}
     named |= {name_key(name): (grade, name) for name, grade in scale.numbers.items()}
     spelling = spelling.seeing(cells)
     read: dict[str, tuple[float, str]] = {}

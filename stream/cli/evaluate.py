@@ -9,7 +9,6 @@ import click
 from stream.cli.options import INPUT_FILE, OUTPUT_FILE, with_settings
 
 if TYPE_CHECKING:
-    from stream.evaluate.sets import JudgedSets
     from stream.settings import Settings
 
 _COLUMNS = ("query", "title", "grade", "description", "bid_phrase", "bid", "score")
@@ -86,46 +85,37 @@ def command(settings: "Settings", file: Path, json_file: Path | None, save_model
     """
     import msgspec
 
-    from stream.files import refuse_overwriting, whole_file
+    from stream.files import refuse_overwriting
     from stream.report.progress import Progress
+    from stream.simulate.output import opened
 
     json_to_stdout = json_file == Path("-")
     inputs = [file, options["index"], settings.features.taxonomy, click.get_current_context().params["config"]]
     refuse_overwriting(inputs, [None if json_to_stdout else json_file, save_model])
     with Progress() as progress:
         progress.stage("Reading")
-        sets = _read(file, settings, options)
-
         from stream.evaluate import console, warm_start
         from stream.evaluate.study import Plan, Study
         from stream.index import model_file, new_knowledge
+        from stream.judgments import Scale, read_judgments
 
+        classifiers = _classifiers(options["classifier"])
+        plan = Plan(options["swing_at"], options["relevant_at"], classifiers, options["full"], options["min_ads"])
+        scale = Scale(options["lower_is_better"], dict(options["grade"]))
+        judgments = read_judgments(file, dict(options["column"]), settings.input, scale)
         knowledge = new_knowledge(settings, options["index"])
         progress.stage("Computing features")
-        plan = Plan(options["swing_at"], options["relevant_at"], _classifiers(options["classifier"]), options["full"])
-        study = Study(sets, plan, knowledge.recipe, knowledge.statistics)
+        study = Study(judgments, plan, knowledge.recipe, knowledge.statistics)
         found = study.run(progress)
         if save_model:
             if not warm_start.set_prior(knowledge.models, study.features.rows, study.labels[0]):
-                progress.say("None of features.only carries over to clicks, so the model file holds statistics only.")
+                progress.say("None of features.only carries over to clicks, so the model file holds no prior.")
             model_file(knowledge, settings).save(save_model)
 
-    text = msgspec.json.format(msgspec.json.encode(found)) + b"\n"
-    if json_to_stdout:
-        click.echo(text.decode(), nl=False)
-    elif json_file:
-        with whole_file(json_file) as output:
-            output.write(text)
+    if json_file:
+        with opened(json_file) as output:
+            output.write(msgspec.json.format(msgspec.json.encode(found)) + b"\n")
     console.show(found, stderr=json_to_stdout)
-
-
-def _read(file: Path, settings: "Settings", options: dict[str, Any]) -> "JudgedSets":
-    from stream.evaluate.sets import judged_sets
-    from stream.judgments import Scale, read_judgments
-
-    scale = Scale(options["lower_is_better"], dict(options["grade"]))
-    judgments = read_judgments(file, dict(options["column"]), settings.input, scale)
-    return judged_sets(judgments, settings.features.language, options["min_ads"])
 
 
 def _classifiers(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ def _overview(found: Evaluation) -> Iterator[_Part]:
 def _level(found: Evaluation, level: Level) -> Iterator[_Part]:
     yield f"\nSwing at a mean grade of {_or_better(found, level.swing_at)} ({percent(level.swing_share)} of queries):"
     yield _table(
-        ("method", "AUC ", "accuracy ", "coverage", "BPREF  ", "threshold's\nBPREF ", "MAP", "P@1"),
+        ("method", "AUC ", "accuracy ", "coverage", "BPREF ", "thresh.\nBPREF ", "MAP", "P@1"),
         [
             (
                 name,
@@ -76,7 +76,7 @@ def _features(found: Evaluation) -> Iterator[_Part]:
     yield "\nSpearman correlation with the mean grade (positive is better; * p < 0.05):"
     both = zip_longest(found.paper_correlations, found.family_correlations[:_LISTED])
     rows = [(*_correlation(paper), *_correlation(ours)) for paper, ours in both]
-    yield _table(("the paper's features", "ρ ", "the best of each kind", "ρ "), rows)
+    yield _table(("the paper's features", "ρ ", "the best of each kind ", "ρ "), rows)
 
 
 def _cms(cms: CmsFindings) -> Iterator[_Part]:
@@ -95,7 +95,7 @@ def _cms(cms: CmsFindings) -> Iterator[_Part]:
         places = [(str(place), name, _number(gain)) for place, (name, gain) in enumerate(gains.items(), 1)]
         yield f"\nFeature gain in boosted trees that predict {printable(task)!r}:"
         yield _table(
-            ("place", "feature", "gain"),
+            ("place", "feature ", "gain"),
             places[:_LISTED] + [row for row in places[_LISTED:] if row[1] in ("cms", "bid")],
         )
     yield from _trees(cms.trees) if cms.trees else ["\n--full adds each SVM kernel, and boosted trees by CMS cut-off."]
@@ -118,16 +118,17 @@ def _grid(table: Mapping[str, Mapping[str, float]]) -> Table:
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
+    """A heading that ends in a space is that of numbers with marks, which line up on the left."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, pad_edge=False)
     for at, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if at else "left", overflow="fold")
+        table.add_column(heading, justify="right" if at and not heading.endswith(" ") else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(printable, row))
     return table
 
 
 def _correlation(found: Correlation | None) -> tuple[str, str]:
-    return (found.feature, _number(found.rho) + _mark(found.p, "*")) if found else ("", "")
+    return (found.feature, _number(found.rho).rjust(6) + _mark(found.p, "*")) if found else ("", "")
 
 
 def _or_better(found: Evaluation, grade: float) -> str:
@@ -135,8 +136,7 @@ def _or_better(found: Evaluation, grade: float) -> str:
 
 
 def _mark(p: float, letter: str) -> str:
-    """The blank is a no-break space, which keeps its width at the end of a cell."""
-    return letter if p < SIGNIFICANT else " "
+    return letter if p < SIGNIFICANT else ""
 
 
 def _number(value: float) -> str:

@@ -1,11 +1,11 @@
 """The product's own features for judged sets. The statistics behind them come from text alone, never from grades."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from features import columns
-from features.extractor import Extractor, Recipe, Requests
+from features.extractor import Extractor, Requests
 from features.jit import Array
 from features.kernels.aggregate import write_slate
 from features.statistics.bundle import Statistics
@@ -25,12 +25,12 @@ class Features:
     """For each pair, a `columns.PAIR`."""
 
 
-def featurize(sets: JudgedSets, recipe: Recipe, statistics: Statistics) -> Features:
-    """The ads join the corpus of `statistics`, and the queries join its query log.
+def featurize(sets: JudgedSets, extractor: Extractor, statistics: Statistics) -> Features:
+    """`extractor` must be new. The ads join the corpus, and the queries the query log, of a copy of `statistics`.
 
     There are no clicks to learn translations from, so each query's best ranked ad stands in for one.
     """
-    extractor = Extractor(replace(recipe, only=()))
+    statistics = statistics.snapshot()
     extractor.ads.add(sets.ads)
     statistics.add_ads(extractor.new_ads(np.arange(len(sets.ads))))
     batch = _requests(sets)

@@ -26,7 +26,12 @@ class Predictions(NamedTuple):
     swings: Array
 
 
-def deal(labels: Array, folds: int = FOLDS) -> Array:
+def fold_count(labels: Array) -> int:
+    """Fewer than usual if some fold would lack a class."""
+    return min(FOLDS, int(labels.sum()), int((~labels).sum()))
+
+
+def deal(labels: Array, folds: int) -> Array:
     """Each query's fold. Dealing out one class after the other gives all folds the same balance.
 
     >>> deal(np.array([True, False, True, False]), 2).tolist()

@@ -74,7 +74,7 @@ def at_least(grades: Array, bar: float) -> Array:
     return grades >= bar - _ROUNDING * max(abs(bar), 1)
 
 
-def judged_sets(judgments: Judgments, language: str = "english", min_ads: int | None = None) -> JudgedSets:
+def judged_sets(judgments: Judgments, tokenizer: Tokenizer, min_ads: int | None = None) -> JudgedSets:
     """Group and rank. An ad that was judged twice for a query gets its mean grade.
 
     Unless `min_ads` is given, a query needs five judgments if most queries have that many.
@@ -101,9 +101,9 @@ def judged_sets(judgments: Judgments, language: str = "english", min_ads: int | 
     scores = _means(judgments.scores, repeats)
     if by_bm25 := bool(np.isnan(scores).all()):
         documents = [" ".join(distinct[ad]) for ad in ad_of]
-        scores = bm25([queries[owner] for owner in owners], documents, Tokenizer(language))
-    scores = np.nan_to_num(scores, nan=np.nanmin(scores))  # an ad that the ranker did not score comes last
-    order = np.lexsort((ad_of, -scores, owners))
+        scores = bm25([queries[owner] for owner in owners], documents, tokenizer)
+    order = np.lexsort((ad_of, -scores, owners))  # an ad without a score comes last
+    scores = np.nan_to_num(scores, nan=np.nanmin(scores))
     names = np.array([min(multimode(judgments.names[row] for row in same)) for same in repeats], object)
     return JudgedSets(
         queries=queries,

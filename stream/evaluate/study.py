@@ -1,24 +1,24 @@
 """One whole evaluation: from judgments to every table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import floor, log10
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from features import columns
-from features.extractor import Recipe
+from features.extractor import Extractor, Recipe
 from features.jit import Array
 from features.statistics.bundle import Statistics
 from stream.errors import SwingError
 from stream.evaluate.cms_paper import examine_cms
 from stream.evaluate.featurize import featurize
-from stream.evaluate.folds import FOLDS
+from stream.evaluate.folds import fold_count
 from stream.evaluate.ranking import Rankings
 from stream.evaluate.results import Evaluation, Level
 from stream.evaluate.selection import SELECTED, best_of_each_family, correlations, select
-from stream.evaluate.sets import JudgedSets, at_least
+from stream.evaluate.sets import JudgedSets, at_least, judged_sets
 from stream.evaluate.swing_paper import PAPER, Contest, by_coverage, compare
+from stream.judgments import Judgments
 from stream.report.progress import Progress
 
 MIN_OF_EACH_KIND = 5
@@ -33,27 +33,29 @@ class Plan:
     relevant_at: float | None = None
     classifiers: tuple[str, ...] = ()
     full: bool = False
+    min_ads: int | None = None
 
 
 class Study:
-    def __init__(self, sets: JudgedSets, plan: Plan, recipe: Recipe, statistics: Statistics) -> None:
-        """Check the plan against the grades, and compute the features. The judged text is added to `statistics`."""
+    def __init__(self, judgments: Judgments, plan: Plan, recipe: Recipe, statistics: Statistics) -> None:
+        """Check the plan against the grades, and compute the features."""
+        extractor = Extractor(replace(recipe, only=()))
+        sets = judged_sets(judgments, extractor.tokenizer, plan.min_ads)
         self.sets, self.plan, self._used = sets, plan, columns.select(recipe.only)
         self.swing_at = list(dict.fromkeys(plan.swing_at)) or [sets.sign * even_split(sets.mean_grades)]
         self.labels = [_labels(sets, bar) for bar in self.swing_at]
-        self.features = featurize(sets, recipe, statistics)
+        self.relevant_at = self.swing_at[0] if plan.relevant_at is None else plan.relevant_at
+        self.relevant = at_least(sets.grades, sets.sign * self.relevant_at)
+        if not self.relevant.any():
+            raise SwingError(f"no ad has a grade of {self.relevant_at:g} or better: choose another --relevant-at")
+        self.features = featurize(sets, extractor, statistics)
 
-    @threadpool_limits.wrap(1)  # the trees are so small that more threads only spin
     def run(self, progress: Progress) -> Evaluation:
         sets, plan, rows = self.sets, self.plan, self.features.rows
-        relevant_at = self.swing_at[0] if plan.relevant_at is None else plan.relevant_at
-        relevant = at_least(sets.grades, sets.sign * relevant_at)
-        rankings, contest = (
-            Rankings(sets, relevant),
-            Contest(rows, sets.top_scores, self._used, plan.classifiers, plan.full),
-        )
+        rankings = Rankings(sets, self.relevant)
+        contest = Contest(rows, sets.top_scores, self._used, plan.classifiers, plan.full)
 
-        progress.stage("Cross-validating", FOLDS * len(self.labels))
+        progress.stage("Cross-validating", sum(map(fold_count, self.labels)))
         levels = []
         for bar, labels in zip(self.swing_at, self.labels, strict=True):
             predictions = contest.run(labels, lambda: progress.advance(1))
@@ -69,7 +71,7 @@ class Study:
             unsure_left_out=sets.unsure_left_out,
             ranked_by="bm25" if sets.by_bm25 else "score",
             lower_is_better=sets.sign < 0,
-            relevant_at=relevant_at,
+            relevant_at=self.relevant_at,
             swing_at=self.swing_at[0],
             methods=levels[0].methods,
             levels=levels,
@@ -77,7 +79,7 @@ class Study:
             paper_correlations=correlations(rows[:, PAPER], columns.PAPER_NAMES, sets.mean_grades)[:SELECTED],
             family_correlations=best_of_each_family(correlations(rows, columns.NAMES, sets.mean_grades)),
             selected=[columns.NAMES[column] for column in self._used[select(rows[:, self._used], self.labels[0])]],
-            cms=examine_cms(sets, self.features.pairs, relevant, progress.reach if plan.full else None),
+            cms=examine_cms(sets, self.features.pairs, self.relevant, progress.reach if plan.full else None),
         )
 
 

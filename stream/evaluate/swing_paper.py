@@ -7,7 +7,7 @@ import numpy as np
 
 from features import columns
 from features.jit import Array
-from stream.evaluate.folds import Predictions, Split, cross_validate, deal
+from stream.evaluate.folds import Predictions, Split, cross_validate, deal, fold_count
 from stream.evaluate.online import named_model, online_models
 from stream.evaluate.ranking import Rankings, best
 from stream.evaluate.results import Method, Quality
@@ -34,7 +34,7 @@ class Contest:
             after_fold()
             return found
 
-        return cross_validate(fold, labels, deal(labels))
+        return cross_validate(fold, labels, deal(labels, fold_count(labels)))
 
     def predict(self, train: Array, labels: Array, test: Array) -> dict[str, Predictions]:
         """Each method's answers for the queries `test`, after learning the `labels` of the queries `train`."""

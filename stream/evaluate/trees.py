@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from sklearn import ensemble
+from threadpoolctl import threadpool_limits
 
 from features.jit import Array
 from stream.evaluate.folds import FOLDS, masks, thinned
@@ -54,6 +55,7 @@ def gains(table: PairTable, labels: Array) -> dict[str, float]:
     return {table.names[at]: float(gain[at] / (gain.max() or 1)) for at in np.argsort(-gain, kind="stable")}
 
 
+@threadpool_limits.wrap(1)  # these trees are so small that more threads only spin
 def by_cutoff(
     table: PairTable,
     passing: Mapping[str, Array],

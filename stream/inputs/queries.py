@@ -9,9 +9,9 @@ from pathlib import Path
 from stream.errors import SwingError
 from stream.events.schema import MAX_TEXT_LENGTH
 from stream.inputs.json_files import json_format
-from stream.inputs.names import name_key
+from stream.inputs.names import find_name, name_key
 from stream.inputs.sources import Source, open_source, wrong_encoding
-from stream.inputs.tables import find_columns, open_table, text_cell
+from stream.inputs.tables import open_table, text_cell
 from stream.settings.inputs import InputSettings
 
 _HEADER_WITHIN_LINES = 10
@@ -39,7 +39,10 @@ def read_queries(path: Path, column: str | None, settings: InputSettings) -> Ite
 
 def _column(source: Source, name: str, settings: InputSettings) -> Iterator[str]:
     with open_table(source, [name], settings) as table:
-        for chunk in table.read(list(find_columns(table, {"query": name}, ()).values())):
+        if (index := find_name(name, table.columns)) is None:
+            columns = ", ".join(table.columns)
+            raise SwingError(f"{source.name}: there is no column {name!r} among {columns:.300}: give --query-column")
+        for chunk in table.read([index]):
             for reject in chunk.rejects:
                 raise SwingError(f"{reject.place}: {reject.message}")
             for row, cell in enumerate(map(text_cell, chunk.columns[0])):
