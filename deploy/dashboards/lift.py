@@ -139,7 +139,7 @@ _ALL_TIME = [
     ),
     _compared(
         "Coverage",
-        "Live is higher, as it includes warm-up and the requests that bypass the gate. Bad: a steady slide.",
+        "Live is a little higher, as some requests bypass the gate. Bad: a steady slide.",
         "coverage",
         "coverage",
         kept=True,

@@ -1,4 +1,4 @@
-"""Treatment against holdout, measured. There is none of this until impressions carry the gate's decisions."""
+"""Treatment against holdout, measured. Lifts and sums begin when a live gate first withholds an ad."""
 
 from functools import lru_cache, partial
 from operator import attrgetter
@@ -25,20 +25,20 @@ def _value(path: str, reading: Reading) -> float | None:
 
 
 def _lifts(reading: Reading) -> Rows:
-    if figures := _current(reading):
+    if (figures := _current(reading)) and figures.acted:
         for name, contrast in figures.contrasts.items():
             yield from ((name, *each) for each in bounded(contrast.lift, contrast.interval))
 
 
 def _outcome_lifts(reading: Reading) -> Rows:
-    if figures := _current(reading):
+    if (figures := _current(reading)) and figures.acted:
         for outcome, contrasts in figures.outcomes.items():
             for name, contrast in contrasts._asdict().items():
                 yield from ((outcome, name, *each) for each in bounded(contrast.lift, contrast.interval))
 
 
 def _sums(column: int, reading: Reading) -> Rows:
-    if kept := reading.ledger.comparisons.kept:
+    if kept := [each for each in reading.ledger.comparisons.kept if each.acted]:
         yield from ((name, sum(each.sums[arm, :, column].sum() for each in kept)) for arm, name in enumerate(ARMS))
 
 
@@ -57,7 +57,7 @@ for _name, _path, _help in (
 ):
     LIVE.gauge(f"swing_live_{_name}", _help, partial(_value, f"sample_ratio.{_path}"))
 for _name, _column, _help in (
-    ("requests", ALL_REQUESTS, "Requests while the gate was live."),
+    ("requests", ALL_REQUESTS, "Requests since a live gate first withheld an ad."),
     ("undecided_requests", UNDECIDED, "Those without a logged decision, such as timeouts."),
     ("slates", SLATES, "Those that had a slate."),
     ("covered_requests", REQUESTS, "Those that showed an ad."),

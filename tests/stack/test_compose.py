@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -88,3 +89,13 @@ def test_kafka_runs_with_the_settings_of_the_compose_file(tmp_path):
         inside, host = ({"SWING_KAFKA_BROKERS": f"127.0.0.1:{ports[port]}"} for port in ("19092", "9092"))
         assert "; 0 existed" in swing("topics", environment=inside).stdout
         assert "Created 0 topics" in swing("topics", environment=host).stdout
+
+
+def test_the_build_context_holds_what_the_install_needs_and_no_secrets():
+    everything, *patterns = (ROOT / ".dockerignore").read_text().split()
+    let_in = {pattern.strip("!/") for pattern in patterns if pattern.startswith("!")}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    assert everything == "*"
+    assert let_in == {*packages, project["project"]["readme"], "pyproject.toml", "constraints.txt"}
+    assert all((ROOT / name).exists() for name in let_in)
