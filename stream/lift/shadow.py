@@ -114,7 +114,7 @@ class _Pair:
             return None
         if not self._drops_some:
             return Interval(lift, lift)
-        share, base = self._observed(measure), self._observed(per)
+        share, base, errors = self._observed(measure), self._observed(per), self._errors(measure)
         columns = self._kept[:, measure], self._always[:, measure], self._kept[:, per], self._always[:, per]
         with_base, alone = variance(_ratio_of_shares, *columns) * base**2, variance(np.divide, *columns[:2])
         if not isfinite(with_base):
@@ -129,7 +129,8 @@ class _Pair:
         def reach(bound: float) -> float:
             # The few busy users who were let through weigh most. A log that happens to lack them looks too steady.
             of_base = max(with_base - alone, self._luck * (bound * (bound - base)) ** 2)
-            return sqrt(min(steadier, 1.0) * (bound - share) ** 2 + of_base * self._errors(measure) ** 2) / base
+            of_share = min(steadier, 1.0) * ((bound - share) / errors) ** 2
+            return errors * sqrt(max(of_share + of_base, with_base)) / base
 
         return Interval(max(lift - reach(bounds.low), -1.0), lift + reach(bounds.high))
 
