@@ -39,8 +39,8 @@ class Broker:
         self.process.kill()
         raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
 
-    def stop(self):
-        self.process.terminate()
+    def stop(self, number):
+        self.process.send_signal(number)
         self.process.wait()
 
     def __enter__(self):

@@ -8,12 +8,16 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-ROOT = Path(__file__).parents[1]
+from stream.kafka import clients
+from stream.kafka.reading import batches_until
+
 QUICK = {"SWING_KAFKA_IDLE": "1s", "SWING_KAFKA_SESSION_TIMEOUT": "4s"}
 """Shorter waits than the defaults."""
 
@@ -52,12 +56,8 @@ class Totals(NamedTuple):
 
 
 class WorkerProcess:
-    def __init__(self, environment, log, program=("stream", "worker")):
-        self.log, self._port = Path(log), None
-        with self.log.open("wb") as output:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", *program], env=os.environ | environment, cwd=ROOT, stderr=output
-            )
+    def __init__(self, process, log):
+        self.process, self.log, self._port = process, log, None
 
     def events(self, name):
         lines = [json.loads(line) for line in self.log.read_text().split("\n")[:-1] if line.startswith("{")]
@@ -104,10 +104,17 @@ class Fleet:
     def __init__(self, environment, folder):
         self.environment, self.folder, self.started = environment, Path(folder), []
 
-    def start(self, environment=None, program=("stream", "worker")):
+    def start(self, environment=None):
         log = self.folder / f"worker-{len(self.started)}.log"
-        self.started.append(WorkerProcess(self.environment | (environment or {}), log, program))
+        log.touch()
+        self.started.append(WorkerProcess(self.launch(self.environment | (environment or {}), log), log))
         return self.started[-1]
+
+    def launch(self, environment, log):
+        with log.open("wb") as output:
+            return subprocess.Popen(
+                [sys.executable, "-m", "stream", "worker"], env=os.environ | environment, stderr=output
+            )
 
     @property
     def alive(self):
@@ -116,14 +123,15 @@ class Fleet:
     def totals(self):
         return next(filter(None, (worker.totals() for worker in self.alive)), None)
 
+    def logs(self):
+        return "\n".join(f"{worker.log}\n{worker.log.read_text()[-4000:]}" for worker in self.started[-3:])
+
     def reaches(self, expected, timeout_s=120):
         """Wait for the totals to start with `expected`."""
         eventually(
             lambda: (self.totals() or ())[: len(expected)] == tuple(expected),
             timeout_s,
-            lambda: (
-                f"{self.totals()} is not {expected}\n" + "\n".join(each.log.read_text() for each in self.started[-3:])
-            ),
+            lambda: f"{self.totals()} is not {expected}\n{self.logs()}",
         )
 
     def __enter__(self):
@@ -132,3 +140,19 @@ class Fleet:
     def __exit__(self, *_):
         for worker in self.alive:
             worker.stop(signal.SIGKILL)
+
+
+def produce(kafka, topic, values, partition=None):
+    """Send records with no key, as they are."""
+    with closing(clients.producer(kafka, linger_ms=20, batch_size=1 << 18, max_request_size=8 << 20)) as producer:
+        for value in values:
+            producer.send(topic, value, partition=partition)
+
+
+def consume(kafka, topic):
+    """The committed records of a topic's first partition."""
+    partition = TopicPartition(topic, 0)
+    with closing(clients.consumer(kafka, auto_offset_reset="earliest")) as consumer:
+        consumer.assign([partition])
+        end = consumer.end_offsets([partition])[partition]
+        return [record for records in batches_until(consumer, partition, end) for record in records]

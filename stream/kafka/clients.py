@@ -74,11 +74,14 @@ def describe(error: BaseException) -> str:
 class _LastFailure(logging.Handler):
     """The client says why a connection failed only in its log. Being a handler also keeps that log off the screen."""
 
-    cause = "no answer"
+    cause, _heard_at_s = "no answer", 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
         if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
-            self.cause = " ".join(str(record.args[1]).split())[:300]
+            cause = " ".join(str(record.args[1]).split())[:300]
+            # A broker hangs up after it has refused a login, and the client often notices only that.
+            if "disconnected" not in cause or record.created - self._heard_at_s > 2 * CONNECT_TIMEOUT_MS / 1000:
+                self.cause, self._heard_at_s = cause, record.created
 
 
 _last_failure = _LastFailure()

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from functools import cache
 from typing import NamedTuple
 
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition
@@ -16,7 +17,10 @@ from stream.kafka.status import RoleStatus
 from stream.kafka.transactions import Transactions
 from stream.settings.kafka import KafkaSettings
 
-_STARTED_MS = time.time_ns() // 10**6
+
+@cache
+def _started_ms() -> int:
+    return time.time_ns() // 10**6
 
 
 class Bookmark(NamedTuple):
@@ -39,11 +43,12 @@ class Member(ConsumerRebalanceListener):
         self._role, self._status = role, status
         self._settled = self._changed = False
         self._bookmarks: dict[TopicPartition, Bookmark | None] = {}
+        self._skipped_to: dict[TopicPartition, int] = {}
         session_ms = round(kafka.session_timeout * 1000)
         self.consumer = clients.consumer(
             kafka,
             group_id=kafka.own(role),
-            client_id=f"{kafka.prefix}-{_STARTED_MS}",  # members sort by age, so a newcomer does not take the learner
+            client_id=f"{kafka.prefix}-{_started_ms()}",  # members sort by age, so a newcomer does not take the learner
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(1000, session_ms // 5),
@@ -103,8 +108,9 @@ class Member(ConsumerRebalanceListener):
     def seek(self, partition: TopicPartition, offset: int | None) -> None:
         """Read on from `offset`, or from the beginning."""
         first = self.consumer.beginning_offsets([partition])[partition]
-        if offset is not None and offset < first:
-            self.report_gap(partition, offset, first)
+        if offset is not None and (start := max(offset, self._skipped_to.get(partition, 0))) < first:
+            self.report_gap(partition, start, first)
+            self._skipped_to[partition] = first
         self.consumer.seek(partition, max(first, offset or 0))
         self.consumer.resume(partition)
 

@@ -1,10 +1,10 @@
 """A worker: the three roles, each on a thread of its own, and each started afresh from its last commit if it fails."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
-from threading import Event, Lock, Thread
+from threading import Event, Thread
 from typing import Protocol
 
 from kafka.errors import KafkaError
@@ -15,10 +15,11 @@ from stream.kafka import clients, topics
 from stream.kafka.joiner import Joiner
 from stream.kafka.learning import Learning
 from stream.kafka.rekeyer import Rekeyer
-from stream.kafka.status import Status
+from stream.kafka.status import ROLES, Status
 from stream.kafka.tenure import Misconfigured
 from stream.metrics.worker import WorkerMetrics
 from stream.settings import Settings
+from stream.settings.kafka import KafkaSettings
 
 STOP_TIMEOUT_S = 25
 _MAX_BACKOFF_S = 10
@@ -37,21 +38,21 @@ class Worker:
         self.settings, self.status = settings, Status()
         self.metrics = WorkerMetrics(self.status)
         self._stopping, self._asked_to_stop = Event(), False
-        self._throttle, self._topics_lock, self._topics_checked_s = logs.Throttle(), Lock(), -float("inf")
+        self._throttle = logs.Throttle()
         self._fatal: Misconfigured | None = None
 
     def stop(self) -> None:
         """Safe in a signal handler, as it takes no lock."""
         self._asked_to_stop = True
 
-    def run(self) -> None:
+    def run(self, names: Iterable[str] = ROLES) -> None:
         """Work until `stop`, then commit and leave the groups."""
         roles: dict[str, Callable[[Settings, Status, ExitStack], Role]] = {
             "rekeyer": Rekeyer,
             "joiner": Joiner,
             "learner": partial(Learning, metrics=self.metrics),
         }
-        threads = [Thread(target=self._keep_up, args=role, name=role[0], daemon=True) for role in roles.items()]
+        threads = [Thread(target=self._keep_up, args=(name, roles[name]), name=name, daemon=True) for name in names]
         for thread in threads:
             thread.start()
         while not self._asked_to_stop:
@@ -67,7 +68,7 @@ class Worker:
         status, backoff_s = self.status.roles[name], 0.0
         while not self._stopping.wait(backoff_s):
             try:
-                self._check_topics()
+                _prepare_topics(self.settings.kafka)
                 with ExitStack() as exits:
                     role = start(self.settings, self.status, exits)
                     while not self._stopping.is_set():
@@ -83,16 +84,6 @@ class Worker:
                 status.problem = self._report(name, error)
             status.partitions = status.lag = 0
 
-    def _check_topics(self) -> None:
-        kafka = self.settings.kafka
-        with self._topics_lock:
-            if time.monotonic() - self._topics_checked_s < _MAX_BACKOFF_S:
-                return
-            topics.find_sources(kafka)
-            topics.create_missing(kafka, topics.own_topics(kafka))
-            _check_own_topics(self.settings)
-            self._topics_checked_s = time.monotonic()
-
     def _report(self, role: str, error: Exception) -> str:
         """All roles meet the same trouble at once, so one line a minute stands for it."""
         expected = isinstance(error, SwingError | KafkaError)
@@ -102,12 +93,20 @@ class Worker:
         return problem
 
 
-def _check_own_topics(settings: Settings) -> None:
-    own = settings.kafka.own
-    counts = topics.partition_counts(settings.kafka, (topic.name for topic in topics.own_topics(settings.kafka)))
+def _prepare_topics(kafka: KafkaSettings) -> None:
+    topics.find_sources(kafka)
+    topics.create_missing(kafka, topics.own_topics(kafka))
+    own, counts = kafka.own, topics.partition_counts(kafka, (topic.name for topic in topics.own_topics(kafka)))
     impressions, clicks, *single = (
         own(name)
-        for name in (topics.IMPRESSION_BLOCKS, topics.CLICK_BLOCKS, topics.EXAMPLES, topics.MODELS, topics.STATE)
+        for name in (
+            topics.IMPRESSION_BLOCKS,
+            topics.CLICK_BLOCKS,
+            topics.EXAMPLES,
+            topics.MODELS,
+            topics.STATE,
+            topics.CATALOGUE,
+        )
     )
     if counts[impressions] != counts[clicks]:
         raise Misconfigured(f"{impressions} and {clicks} should have the same number of partitions")
