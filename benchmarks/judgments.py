@@ -45,6 +45,8 @@ SETTINGS = load_settings(flags={"input.encoding": "latin-1", "input.workers": 1}
 COLUMNS = {"query": "search_term", "title": "product_title", "grade": "relevance"}
 PLAN = Plan(swing_at=(2.33,))
 STRETCHES = (0, 5_000, 20_000, 50_000, 100_000)
+FIRST_SEED = 3
+"""The strength of the prior was chosen on the seeds before this."""
 
 
 def of_queries(judgments: Judgments, queries: Collection[str]) -> Judgments:
@@ -90,7 +92,7 @@ def warm(file: Path, seeds: int) -> None:
     """Normalized entropy by stretch of requests, on traffic that has none of the judged queries."""
     judgments, found = read_judgments(file, COLUMNS, SETTINGS.input), defaultdict(list)
     everything = judged_sets(judgments, Tokenizer()).queries
-    for seed in range(seeds):
+    for seed in range(FIRST_SEED, FIRST_SEED + seeds):
         queries = np.random.default_rng(seed).permutation(everything).tolist()
         starts = {"cold": new_knowledge(SETTINGS)}
         for count in (250, 2000):

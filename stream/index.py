@@ -1,17 +1,18 @@
 """Statistics of ads and queries, built ahead of time, so that a learner's features are sound from the first request."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from features.extractor import CONTEXT_ENTRIES, Requests
-from stream.events.blocks import REQUEST, SLOT, Impressions
+from features.extractor import Requests
+from stream.events.blocks import Impressions
 from stream.events.catalogue import FOREVER_US, Catalogue
 from stream.events.schema import Ad
 from stream.lift.ledger import Ledger
+from stream.pipeline.bare import bare_requests
 from stream.pipeline.featurizer import Featurizer, ad_text
 from stream.pipeline.knowledge import Knowledge, ModelFile, recipe_of
 from stream.pipeline.learner import Learner, LearnerState, first_state
@@ -59,13 +60,6 @@ class Indexer:
         extracted = self._extractor.extract(batch, self._statistics)
         no_clicks = np.zeros(len(extracted.slate_slots), bool)
         self._statistics.add(self._extractor.observe(batch, extracted, self._statistics, no_clicks))
-
-
-def bare_requests(queries: Sequence[str]) -> Requests:
-    """Requests with a query and nothing else."""
-    count, no_rows = len(queries), np.zeros(0, np.int64)
-    contexts = np.zeros((count, CONTEXT_ENTRIES), np.uint64)
-    return Requests(np.zeros(count, REQUEST), queries, [None] * count, contexts, np.zeros(0, SLOT), no_rows)
 
 
 def new_knowledge(settings: Settings, index: Path | None = None) -> Knowledge:

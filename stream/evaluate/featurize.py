@@ -11,7 +11,7 @@ from features.kernels.aggregate import write_slate
 from features.statistics.bundle import Statistics
 from stream.evaluate.sets import JudgedSets
 from stream.events.blocks import SLOT
-from stream.index import bare_requests
+from stream.pipeline.bare import bare_requests
 
 SLATE = 5
 """How many of a query's best ads count as shown."""

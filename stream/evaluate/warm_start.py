@@ -11,7 +11,7 @@ from features.jit import Array
 from stream.evaluate.online import train
 from stream.learning.state import ModelState
 
-CARRIED = 0.3
+CARRIED = 0.2
 """Clicks follow relevance far less closely than grades do, so the prior is this share of the judged weights."""
 _PORTABLE = (
     *("overlap_whole", "overlap_all", "overlap_pct", "cos_title", "cos_whole", "cms", "bm25f_norm", "idf_overlap"),
@@ -23,7 +23,7 @@ _PORTABLE = (
 
 def set_prior(models: ModelState, rows: Array, labels: Array) -> bool:
     """Centre a new logistic model's prior on what the judged `rows` teach. Return whether any feature carries over."""
-    names = [name for name in models.names if columns.family(name) in _PORTABLE]
+    names = [name for name in models.names if name.removesuffix(".slate") in _PORTABLE]
     if not names:
         return False
     judged = train(np.ascontiguousarray(rows[:, [columns.NAMES.index(name) for name in names]]), labels, names).linear()
