@@ -41,6 +41,8 @@ def answer_of(findings: Findings, counts: Counts) -> Answer:
                 "Replay a time without a gate, or log the whole `decision` and keep policy.explore above 0.",
             ],
         )
+    if warm.policies["always"].ads_shown and not gate.ads_shown:
+        return Answer("no_gain", "No gain: the gate withholds every ad.", [_as_asked(findings)])
     if interval is None:
         return Answer("too_little_data", "There is too little data to say.", _why_too_little(findings, counts))
     if gate.ads_shown >= warm.policies["always"].ads_shown * (1 - _NOTHING):
@@ -94,7 +96,11 @@ def _why_nothing(findings: Findings) -> str:
     setup = findings.setup
     if setup.objective == "keep_revenue" and setup.target < 1:
         return "It found no ads that clearly get fewer clicks than others in the same places, so it shows them all."
-    return f"That is what {setup.objective} = {setup.target:g} asks for on this log."
+    return _as_asked(findings)
+
+
+def _as_asked(findings: Findings) -> str:
+    return f"That is what {findings.setup.objective} = {findings.setup.target:g} asks for on this log."
 
 
 def _why_too_little(findings: Findings, counts: Counts) -> list[str]:
@@ -165,7 +171,9 @@ def warnings_of(findings: Findings, counts: Counts) -> list[str]:
     if (others := sum(faults.values()) - lost_clicks) > 0.05 * (sum(counts.used.values()) + others):
         found.append(f"{percent(others / counts.records)} of records are malformed or repeated: run `swing check`.")
     if counts.clicks and not counts.revenue:
-        found.append("No click has a price, so there are no revenue figures, and a revenue budget counts clicks.")
+        found.append(
+            "No click has a price above 0, so there are no revenue figures, and a revenue budget counts clicks."
+        )
     elif counts.missing_prices:
         found.append(f"Clicks without a price add nothing to revenue: there are {counts.missing_prices:,}.")
     if not support.chances_hold:

@@ -20,7 +20,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._bar = _new_bar() if sys.stderr.isatty() else None
-        self._name, self._since_s = "", monotonic()
+        self._name, self._since_s = "Starting", monotonic()
         self._done, self._total = 0, 0
         self._first: tuple[float, int] | None = None
         """When the stage first moved, and how far. Time left is measured from there, past any start-up."""

@@ -58,7 +58,7 @@ function drawCoverage() {
       const marker = { size: 11, color: colour(0), line: { width: 2, color: css("--card") } };
       traces.push(line("your setting", 0, [chosen], ...place, { mode: "markers", marker }));
     }
-    draw(id, traces, xaxis, id === "lift" ? { tickformat: "+.0%", hoverformat: "+.1%" } : SHARE);
+    draw(id, traces, xaxis, id === "lift" ? { tickformat: "+.1~%", hoverformat: "+.1%" } : SHARE);
   }
 }
 

@@ -40,3 +40,8 @@ def test_too_little_data_names_what_is_missing(tmp_path, every, seconds_apart, c
     events += [click(n, n * seconds_apart) for n in range(0, 3000, every)]
     answer = replay(write(tmp_path / "log", events), "--coverage", 0.5).json["answer"]
     assert answer["verdict"] == "too_little_data" and cause in " ".join(answer["sentences"])
+
+
+def test_withholding_everything_is_no_gain(tmp_path):
+    answer = replay(write(tmp_path / "log", simulator(4000).lines()), *QUICK, "--coverage", 0).json["answer"]
+    assert (answer["verdict"], answer["headline"]) == ("no_gain", "No gain: the gate withholds every ad.")
