@@ -167,6 +167,7 @@ class Learner:
             first_ads = lesson.positions == 1
             levels = examples.verdicts["levels"][first_ads, MODEL_CURVES + MODELS.index(self.settings.learning.model)]
             known.budget.add(curves, lesson.places[lesson.owners[first_ads]], levels, self._fade(examples))
+            known.budget.count(examples.verdicts["levels"], np.flatnonzero(first_ads))
         if examples.settled:
             known.budget.remember(examples.scores["ranked_by"][examples.requests["planned"] > 0])
 

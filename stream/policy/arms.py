@@ -4,7 +4,7 @@ import numpy as np
 
 from features.jit import Array, kernel, uniform
 
-_HOLDOUT_SALT, _BYPASS_SALT, _SAMPLE_SALT, _TRAINING_SALT = range(2, 6)
+HOLDOUT_SALT, BYPASS_SALT, _SAMPLE_SALT, _TRAINING_SALT = range(2, 6)
 
 
 @kernel
@@ -21,12 +21,12 @@ def _draws(keys: Array, salt: int) -> Array:
 
 def in_holdout(users: Array, share: float) -> Array:
     """A larger share keeps everyone that a smaller one had."""
-    return _draws(users, _HOLDOUT_SALT) < share
+    return _draws(users, HOLDOUT_SALT) < share
 
 
 def bypass_draws(requests: Array) -> Array:
     """A number in [0, 1) for each request, to hold against the explore and rollout shares."""
-    return _draws(requests, _BYPASS_SALT)
+    return _draws(requests, BYPASS_SALT)
 
 
 def in_sample(users: Array, share: float) -> Array:

@@ -55,10 +55,15 @@ class Budget:
     def add(self, new_curves: Array, placements: Array, levels: Array, fade: float) -> None:
         self.curves *= fade
         self.curves += new_curves
-        self.requests *= np.exp(-len(levels) / RECENT_REQUESTS)
-        self.requests += new_curves[..., REQUESTS]
         self.placements *= fade
         self.placements += np.bincount(placements * LEVELS + levels, minlength=self.placements.size).reshape(-1, LEVELS)
+
+    def count(self, levels: Array, first_ads: Array) -> None:
+        """Add slates, given each ad's level on each curve. A slate has its levels, shown or not, so needs no weight."""
+        if len(first_ads):
+            cells = np.maximum.reduceat(levels, first_ads) + LEVELS * np.arange(CURVES)
+            self.requests *= np.exp(-len(first_ads) / RECENT_REQUESTS)
+            self.requests += np.bincount(cells.ravel(), minlength=self.requests.size).reshape(CURVES, LEVELS)
 
     def remember(self, ranked_by: Array) -> None:
         self.recent = np.concatenate([self.recent, ranked_by])[-RECENT_SCORES:]
