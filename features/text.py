@@ -20,6 +20,7 @@ MAX_CACHED_WORD_LENGTH = 40
 
 TOKEN = np.dtype([("term", "u4"), ("letters", "u4"), ("bigrams", "u8")])
 """`letters` is the stem's length. `bigrams` has one bit for each pair of adjacent letters, for spotting typos."""
+_TOKEN_BYTES = TOKEN.itemsize
 NUMBER = np.uint64(1 << 63)
 """This bit of `bigrams` is set in numbers only."""
 _pack_token = struct.Struct("=IIQ").pack
@@ -64,6 +65,8 @@ class Tokenizer(dict[str, bytes]):
 
     def words(self, text: str) -> list[str]:
         """The stems of `text`. Scripts that are written without spaces give overlapping pairs of characters."""
+        if text.isascii() and text.isalpha():  # most are, and need none of what follows
+            return [] if (word := text.lower()) in self._stop_words else [self._stem(word)]
         bare = _NOT_SPELLING.sub("", unicodedata.normalize("NFD", text))
         words: list[str] = []
         for unspaced, word in _WORD.findall(unicodedata.normalize("NFKC", bare).casefold()):
@@ -76,7 +79,7 @@ class Tokenizer(dict[str, bytes]):
     def tokenize(self, texts: Iterable[str]) -> Tokens:
         packed_word = self.__getitem__
         packed = [b"".join(map(packed_word, text.split())) for text in texts]
-        bounds = np.array([0, *accumulate(len(text) // TOKEN.itemsize for text in packed)])
+        bounds = np.array([size // _TOKEN_BYTES for size in accumulate(map(len, packed), initial=0)])
         return Tokens(np.frombuffer(bytearray().join(packed), TOKEN), bounds)
 
     def __missing__(self, chunk: str) -> bytes:

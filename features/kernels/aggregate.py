@@ -12,7 +12,7 @@ from features.ads import DESCRIPTION, TITLE
 from features.columns import MATCH_PAIRS, MATCH_START, PAIRS, PAPER_PAIRS, SLATE_START
 from features.jit import Array, Row, inline, kernel, quick_log2, summing_kernel
 from features.kernels.pair import larger
-from features.kernels.workspace import touch
+from features.kernels.workspace import PAIR_WIDTH, touch
 from features.statistics.corpus import CLASSES, class_share
 
 _MIN, _MAX, _SUM, _WEIGHTED_SUM = range(4)
@@ -38,7 +38,7 @@ def add_score(work: Row, score: float) -> float:
 @inline
 def _restart_weighting(work: Row) -> None:
     work.weight = 0.0
-    for column in range(PAPER_PAIRS + MATCH_PAIRS):
+    for column in range(PAIR_WIDTH):
         work.running[_WEIGHTED_SUM, column] = 0
         if work.ads == 0:
             work.running[_MIN, column], work.running[_MAX, column], work.running[_SUM, column] = np.inf, -np.inf, 0
@@ -49,12 +49,12 @@ def _restart_weighting(work: Row) -> None:
 
 
 @inline
-def add_ad(work: Row, values: Array, weight: float, ad: Row, topics: Row) -> None:
+def add_ad(work: Row, weight: float, ad: Row, topics: Row) -> None:
     """Take an ad's pair features into the running aggregates, and its classes into their relevance model."""
     work.ads += 1
     work.weight += weight
-    for column in range(PAPER_PAIRS + MATCH_PAIRS):
-        value, least = values[column], work.running[_MIN, column]
+    for column in range(PAIR_WIDTH):
+        value, least = work.pair[column], work.running[_MIN, column]
         work.running[_MIN, column] = least if least < value else value
         work.running[_MAX, column] = larger(work.running[_MAX, column], value)
         work.running[_SUM, column] += value

@@ -10,6 +10,7 @@ from features.columns import DEPTHS, MATCH_DEPTH, PAIR, PAIRS, PER_DEPTH, REQUES
 from features.jit import Array, Row, inline, kernel, mix, quick_log1p
 from features.kernels.aggregate import add_ad, add_score, write_depth, write_matches
 from features.kernels.pair import associate, compare, match
+from features.kernels.prefetch import prefetch_ads
 from features.kernels.query import choose_keys, load_terms, load_translations, weigh_terms
 from features.kernels.weigh import weigh_ad
 from features.kernels.workspace import WORKSPACE, Tables, forget_request
@@ -54,15 +55,13 @@ class Extracted(NamedTuple):
 class Scratch(NamedTuple):
     work: Array
     pair: Array
-    pair_values: Array
-    """The same memory as `pair`, as plain numbers."""
+    """This and the next are the fields of `work` by those names, with named columns."""
     request: Array
-    request_values: Array
 
 
 def new_scratch() -> Scratch:
-    pair, request = np.zeros(PAIRS, np.float32), np.zeros(len(REQUEST_FEATURES), np.float32)
-    return Scratch(np.zeros(1, WORKSPACE), pair.view(PAIR), pair, request.view(REQUEST_FEATURES), request)
+    work = np.zeros(1, WORKSPACE)
+    return Scratch(work, work["pair"][0, :PAIRS].view(PAIR), work["request"][0].view(REQUEST_FEATURES))
 
 
 @kernel
@@ -78,6 +77,7 @@ def extract(
         for rank in range(request.ads):
             at = first_slot + rank
             slot = candidates.slots[at]
+            prefetch_ads(candidates.rows, candidates.ads, candidates.topics, candidates.entries, at)
             if rank >= last and not slot.planned:
                 continue
             ad, topics = candidates.ads[candidates.rows[at]], candidates.topics[candidates.rows[at]]
@@ -100,10 +100,10 @@ def extract(
                 if wanted.history:
                     _recall_ad(pair, tables.history, slot.ad, summary.key, request.ts_us)
                 out.slate_slots[first_pair + slot.planned - 1] = at
-                _copy(scratch.pair_values, out.pairs[first_pair + slot.planned - 1])
+                _copy(work.pair[:PAIRS], out.pairs[first_pair + slot.planned - 1])
 
             if rank < last:
-                add_ad(work, scratch.pair_values, weight, ad, topics)
+                add_ad(work, weight, ad, topics)
                 if rank + 1 == min(MATCH_DEPTH, last):
                     write_matches(work, row)
                 if rank + 1 == min(DEPTHS[depth], last):
@@ -130,7 +130,7 @@ def _load_request(
     _describe_request(features, request, queries.topics[index], summary)
     if wanted.history:
         _recall_request(features, tables.history, summary, queries.contexts[index])
-    _copy(scratch.request_values, row[REQUEST_START:])
+    _copy(work.request, row[REQUEST_START:])
 
 
 @inline

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from features.columns import AGGREGATES, MATCH_PAIRS, PAPER_PAIRS
+from features.columns import AGGREGATES, PAIRS, REQUEST_FEATURES
 from features.jit import Array, Row, inline
 from features.statistics.corpus import Corpus
 from features.statistics.query_log import QueryLog
@@ -21,6 +21,8 @@ LOOSE_TERMS = 8
 """This many of a query's terms are also matched by their spelling."""
 _MAX_LOCALS = 1_060_000  # more than there are terms; only the pages that are touched take memory
 _MAX_BID_TERMS = 256
+PAIR_WIDTH = -(-PAIRS // 16) * 16
+"""Whole vectors are quicker."""
 
 WORKSPACE = np.dtype(
     [
@@ -36,7 +38,9 @@ WORKSPACE = np.dtype(
         ("key_queries", "f8", KEY_TERMS + 2),
         ("spellings", "u8", LOOSE_TERMS),
         ("spelling_sizes", "f4", LOOSE_TERMS),
+        ("request", "f4", len(REQUEST_FEATURES)),
         # The current ad
+        ("pair", "f4", PAIR_WIDTH),
         ("bids", "i8"),
         ("bid_locals", "u4", _MAX_BID_TERMS),
         ("together", "f8", KEY_TERMS),  # the queries that hold one of its terms and each key term
@@ -49,7 +53,7 @@ WORKSPACE = np.dtype(
         ("score_spread", "f8"),
         ("item_weights", "f8", 3),
         ("backgrounds", "f8", 3),
-        ("running", "f4", (len(AGGREGATES), PAPER_PAIRS + MATCH_PAIRS)),
+        ("running", "f4", (len(AGGREGATES), PAIR_WIDTH)),
         # By local
         ("locals", "u8"),
         ("translated_by", "u8", _MAX_LOCALS),  # one bit for each key term that translates to it

@@ -1,5 +1,6 @@
 """The `swing` command. Each subcommand is a module here that imports its machinery only when it runs."""
 
+import gc
 import os
 from importlib import import_module
 from typing import Any
@@ -52,3 +53,4 @@ class _Swing(click.Group):
 def main() -> None:
     """Learn from impressions and clicks when not to show ads, and measure what that does to CTR and revenue."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small: more threads only spin
+    gc.set_threshold(50_000)  # by default it walks all that numba and river import every few blocks, and finds nothing

@@ -36,7 +36,8 @@ REQUEST = np.dtype(
 SLOT = np.dtype(
     [
         ("ad", "u8"),
-        ("text", "u8"),  # of the id and the inline fields
+        ("text", "u8"),  # of the id and the inline fields that features read
+        ("origin", "u4"),  # of the other two: advertiser and source
         ("score", "f8"),  # NaN where missing
         ("bid", "f8"),
         ("start", "u4"),  # where it is in its request's `packed_ads`

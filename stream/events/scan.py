@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from features.jit import Array, kernel, mix
+from features.jit import Array, inline, kernel, mix
 
 _NIL = 0xC0
 _PADDING = bytes(8)
@@ -37,12 +37,12 @@ def _hash_list(words: Array, hashes: Array) -> None:
         hashes[index], at = read_text(words, at)
 
 
-@kernel
+@inline
 def byte(words: Array, at: int) -> int:
     return np.int64(words[at] & _BYTE)  # type: ignore[return-value]
 
 
-@kernel
+@inline
 def _big_endian(words: Array, at: int, size: int) -> np.uint64:
     word, value = words[at], np.uint64(0)
     for index in range(8):
@@ -50,7 +50,7 @@ def _big_endian(words: Array, at: int, size: int) -> np.uint64:
     return value >> np.uint64(64 - 8 * size)
 
 
-@kernel
+@inline
 def read_count(words: Array, at: int) -> tuple[int, int]:
     """The length of the list or map that starts here, or -1 for nil, and where its items start."""
     form = byte(words, at)
@@ -62,7 +62,7 @@ def read_count(words: Array, at: int) -> tuple[int, int]:
     return np.int64(_big_endian(words, at + 1, size)), at + 1 + size  # type: ignore[return-value]
 
 
-@kernel
+@inline
 def read_float(words: Array, at: int) -> tuple[float, int]:
     """NaN for anything that is not finite, and where the next value starts."""
     value = np.uint64(_big_endian(words, at + 1, 8)).view(np.float64)

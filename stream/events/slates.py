@@ -6,7 +6,9 @@ from features.jit import Array, Row, kernel, mix
 from stream.events.scan import NOT_TEXT, byte, read_count, read_float, read_text
 
 _HALF = np.uint64(32)
-_SCORE, _BID, _CATEGORIES = ((len(name), ord(name[0])) for name in ("score", "bid", "categories"))
+_SCORE, _BID, _CATEGORIES, _ADVERTISER, _SOURCE = (
+    (len(name), ord(name[0])) for name in ("score", "bid", "categories", "advertiser_id", "source")
+)
 
 
 @kernel
@@ -44,7 +46,7 @@ def fill(words: Array, heads_at: int, requests: Array, slots: Array) -> bool:
         for rank in range(len(own)):
             slot = own[rank]
             numbers = mix(np.float64(slot.score).view(np.uint64), np.float64(slot.bid).view(np.uint64))
-            digest = mix(digest, slot.text + numbers + np.uint64(slot.planned << 16 | slot.shown))
+            digest = mix(digest, slot.text + slot.origin + numbers + np.uint64(slot.planned << 16 | slot.shown))
         request.digest = request.request >> _HALF << _HALF | digest >> _HALF
     return True
 
@@ -69,6 +71,9 @@ def _read_candidates(words: Array, start: int, slots: Array) -> int:
                     return at
                 if field == 0:
                     slot.ad = slot.text = value
+                    slot.origin = 0
+                elif name == _ADVERTISER or name == _SOURCE:
+                    slot.origin += value
                 elif value:
                     slot.text = mix(slot.text + np.uint64(name[1]), value)
         slot.stop = at - start

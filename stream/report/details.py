@@ -62,7 +62,7 @@ class Detailer:
 
     def _source_rows(self, block: Impressions, slots: Array) -> Array:
         """Only the ads that are not in the cache are decoded."""
-        texts = block.slots["text"][slots]
+        texts = block.slots["text"][slots] + block.slots["origin"][slots]
         cells = texts % CACHED_ADS
         rows, missed = self._cached_rows[cells], np.flatnonzero(self._cached_texts[cells] != texts)
         rows[missed] = self._details.cms.sources.rows([ad.source or "" for ad in block.candidates(slots[missed])])
