@@ -147,6 +147,8 @@ def as_measured(live: LiveFigures) -> str:
             f"The live comparison cannot be trusted: the holdout has {percent(live.sample_ratio.observed)} of users, "
             f"not the {percent(live.sample_ratio.configured)} that was set."
         )
+    if not live.acted:
+        return "The gate that was live in this log has withheld nothing yet."
     ctr, revenue = live.contrasts["adjusted_ctr"], live.contrasts["revenue_per_request"]
     money = f" and revenue per request by {_contrast(revenue)}" if revenue.holdout else ""
     return f"Measured live against the holdout, the gate in this log changed adjusted CTR by {_contrast(ctr)}{money}."

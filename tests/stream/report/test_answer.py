@@ -45,3 +45,9 @@ def test_too_little_data_names_what_is_missing(tmp_path, every, seconds_apart, c
 def test_withholding_everything_is_no_gain(tmp_path):
     answer = replay(write(tmp_path / "log", simulator(4000).lines()), *QUICK, "--coverage", 0).json["answer"]
     assert (answer["verdict"], answer["headline"]) == ("no_gain", "No gain: the gate withholds every ad.")
+
+
+def test_a_live_gate_that_never_acted_is_not_measured(tmp_path):
+    found = replay(write(tmp_path / "log", simulator(1000, decide=coin_gate(1)).lines()), "--html", tmp_path / "page")
+    assert "withheld nothing yet" in found.json["answer"]["measured"]
+    assert "arms should not differ" in (tmp_path / "page").read_text("utf-8")
