@@ -14,7 +14,7 @@ FORMAT = 1
 MAX_BYTES = 4 << 30
 
 _MAGIC = b"SWNG"
-_NUMBERS, _OBJECTS = 1, 2
+_NUMBERS, _OBJECTS, _ALIGNED_ROWS = 1, 2, 3
 _Shape = TypeVar("_Shape")
 
 
@@ -46,14 +46,18 @@ def _encode_array(value: object) -> object:
     if value.dtype == object:
         return msgspec.msgpack.Ext(_OBJECTS, msgspec.msgpack.encode(value.tolist()))
     raw = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
-    return msgspec.msgpack.Ext(_NUMBERS, msgspec.msgpack.encode((dtype_to_descr(value.dtype), value.shape, raw)))
+    code = _ALIGNED_ROWS if value.dtype.isalignedstruct else _NUMBERS  # numba takes the two for different types
+    return msgspec.msgpack.Ext(code, msgspec.msgpack.encode((dtype_to_descr(value.dtype), value.shape, raw)))
 
 
 def _decode_array(code: int, data: memoryview) -> np.ndarray:
     if code == _OBJECTS:
         return np.fromiter(msgspec.msgpack.decode(data), object)
     columns, shape, raw = msgspec.msgpack.decode(data, type=tuple[Any, list[int], bytearray])
-    return np.frombuffer(raw, descr_to_dtype(columns)).reshape(shape)
+    dtype = descr_to_dtype(columns)
+    if code == _ALIGNED_ROWS:
+        dtype = np.dtype([(name, dtype[name]) for name in dtype.names or ()], align=True)
+    return np.frombuffer(raw, dtype).reshape(shape)
 
 
 def _already_decoded(_: type, value: object) -> object:

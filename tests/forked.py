@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+from functools import partialmethod
 
 from tests.workers import Fleet
 
@@ -11,16 +12,16 @@ _context.set_forkserver_preload(["tests.preload"])
 
 
 class ForkedFleet(Fleet):
-    def launch(self, environment, log):
-        return _Forked(environment, log)
+    def launch(self, environment, log, roles=None):
+        return _Forked(environment, log, roles)
 
 
 class _Forked:
     """Has the methods of `subprocess.Popen` that a fleet uses."""
 
-    def __init__(self, environment, log):
+    def __init__(self, environment, log, roles):
         self._trap = _context.RawArray("c", 64)
-        self._process = _context.Process(target=_work, args=(environment, log, self._trap), daemon=True)
+        self._process = _context.Process(target=_work, args=(environment, log, roles, self._trap), daemon=True)
         self._process.start()
         self.pid = self._process.pid
 
@@ -40,15 +41,18 @@ class _Forked:
             os.kill(self.pid, number)
 
 
-def _work(environment, log, trap):
+def _work(environment, log, roles, trap):
     from stream.cli import main
     from stream.kafka import transactions
+    from stream.kafka.worker import Worker
 
     def passed(role, step):
         if trap.value == f"{role} {step}".encode():
             os.kill(os.getpid(), signal.SIGKILL)
 
     transactions.passed = passed
+    if roles:
+        Worker.run = partialmethod(Worker.run, roles)
     os.environ.update(environment)
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
     main(["worker"])

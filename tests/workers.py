@@ -104,10 +104,10 @@ class Fleet:
     def __init__(self, environment, folder):
         self.environment, self.folder, self.started = environment, Path(folder), []
 
-    def start(self, environment=None):
+    def start(self, environment=None, **options):
         log = self.folder / f"worker-{len(self.started)}.log"
         log.touch()
-        self.started.append(WorkerProcess(self.launch(self.environment | (environment or {}), log), log))
+        self.started.append(WorkerProcess(self.launch(self.environment | (environment or {}), log, **options), log))
         return self.started[-1]
 
     def launch(self, environment, log):

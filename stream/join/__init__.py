@@ -64,7 +64,7 @@ class Join:
     def expect(self, headers: Array) -> None:
         held = self._headers
         if not held.has_room(len(headers)):
-            held.keep(held.used["ts_us"] >= self._expired_us - self.retention_us)
+            self._drop_old_headers()
             held.reserve(len(headers) + held.size // 4)
         held.size = rules.expect(held.rows, held.heads, held.size, headers, self._horizon_us)
 
@@ -109,6 +109,9 @@ class Join:
         """What was used and rejected since the last call."""
         counts, self._counts = self._counts, Counts()
         return counts
+
+    def _drop_old_headers(self) -> None:
+        self._headers.keep(self._headers.used["ts_us"] >= self._expired_us - self.retention_us)
 
     def _rejections(self, clicks: Array) -> Counts:
         """Count those of some held clicks that have not joined. It changes `clicks`, so they should be a copy."""

@@ -24,7 +24,11 @@ class RevisingJoin(Join):
 
     def __init__(self, settings: JoinSettings) -> None:
         super().__init__(settings)
+        self.memory_us = max(self._horizon_us, self.window_us + SKEW_US)
+        """How long before the time given to `forget` a header is kept. It is half of what a replay keeps, which only
+        serves to tell a click long after its window from one with no impression."""
         self._rejected_for_now = Counts()
+        self._drop_at_size = 0
 
     def closed_times_us(self, clicks: Array) -> Array:
         """For each click, the time of a matched impression in whose window it falls, or `NO_TIME`."""
@@ -49,8 +53,12 @@ class RevisingJoin(Join):
 
     def judge(self, open_blocks: Sequence[int]) -> None:
         """Count the clicks that have not joined as rejected, except in blocks whose impressions may yet come."""
-        unjoined = picked(self._clicks.used, self._clicks.used["fate"] != rules.FIRST)
-        rejected = self._rejections(picked(unjoined, ~np.isin(unjoined["block"], np.asarray(open_blocks) % 2**32)))
+        held = self._clicks.used
+        rows = np.flatnonzero(held["fate"] != rules.FIRST)
+        rows = rows[~np.isin(held["block"][rows], np.asarray(open_blocks) % 2**32)]
+        unjoined = picked(held, rows)
+        rejected = self._rejections(unjoined)
+        held["fate"][rows] = unjoined["fate"]  # the reason must outlast the header that gave it
         self._counts.add(rejected)
         self._counts.add(self._rejected_for_now.negated())
         self._rejected_for_now = rejected
@@ -59,6 +67,14 @@ class RevisingJoin(Join):
         """Free what is older, making its verdicts final. The time may go back, for a backfill. Call `judge` next."""
         self.expire(before_us)
         self._expired_us = before_us
+        if (
+            self._headers.size > self._drop_at_size
+        ):  # sooner than the table is full, so that its spare room stays unused
+            self._drop_old_headers()
+
+    def _drop_old_headers(self) -> None:
+        self._headers.keep(self._headers.used["ts_us"] >= self._expired_us - self.memory_us)
+        self._drop_at_size = self._headers.size * 9 // 8 + 1024
 
     def _counted(self, matched: Impressions) -> Impressions:
         """Those that were not duplicates, in time order."""

@@ -119,7 +119,7 @@ class Lane:
     def settle(self, kept_rows: int, now_s: float) -> tuple[Counts, Bookmark]:
         """Forget what is beyond the limits. Returns the counts since the last call, and what to commit with them."""
         arrived_before_s = now_s - self._kafka.retention / 2
-        self._join.forget(self.index.retire(kept_rows, KEPT_BLOCKS, arrived_before_s, self._join.retention_us))
+        self._join.forget(self.index.retire(kept_rows, KEPT_BLOCKS, arrived_before_s, self._join.memory_us))
         self._judge()
         counts, self._counts = self._counts, Counts()
         counts.add(self._join.take_counts())

@@ -11,7 +11,7 @@ from kafka.errors import KafkaError
 
 from stream import logs
 from stream.errors import SwingError
-from stream.kafka import clients, topics
+from stream.kafka import clients, memory, topics
 from stream.kafka.joiner import Joiner
 from stream.kafka.learning import Learning
 from stream.kafka.rekeyer import Rekeyer
@@ -53,10 +53,14 @@ class Worker:
             "learner": partial(Learning, metrics=self.metrics),
         }
         threads = [Thread(target=self._keep_up, args=(name, roles[name]), name=name, daemon=True) for name in names]
+        memory.share_one_heap()
+        seldom = logs.Throttle(5)
         for thread in threads:
             thread.start()
         while not self._asked_to_stop:
             time.sleep(0.1)
+            if seldom.allows("trim"):
+                memory.return_freed()
         self._stopping.set()
         deadline_s = time.monotonic() + STOP_TIMEOUT_S
         for thread in threads:

@@ -1,0 +1,174 @@
+"""Workers on a real Kafka node: their CPU against a replay's, their bytes, and their memory.
+
+python -m benchmarks.worker cpu|roles|window|soak [--requests N] [--broker HOST:PORT]
+"""
+
+import multiprocessing
+import time
+import uuid
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import msgspec
+from confluent_kafka import Producer
+
+from stream.kafka import topics
+from stream.kafka.status import ROLES
+from stream.settings import load_settings
+from stream.settings.kafka import KINDS
+from stream.simulate.settings import Traffic
+from stream.simulate.simulator import Simulator
+from tests.broker import Broker
+from tests.forked import ForkedFleet
+from tests.workers import eventually
+
+TARGET_RATE = 500_000
+_PATIENCE_S = 7200
+
+
+class Bench:
+    def __init__(self, broker, folder):
+        self.folder, self.name = folder, f"bench-{uuid.uuid4().hex[:8]}"
+        self.environment = {f"SWING_KAFKA_{each.upper()}": f"{self.name}-{each}" for each in KINDS.values()}
+        self.environment |= {"SWING_KAFKA_BROKERS": broker, "SWING_KAFKA_METRICS_PORT": "0"}
+
+    def fill(self, traffic, copy=None):
+        """Put a whole log in fresh topics, and in `copy`. Returns its truth."""
+        kafka = load_settings(environ=self.environment).kafka
+        topics.create_missing(kafka, topics.source_topics(kafka))
+        producer = Producer({"bootstrap.servers": kafka.brokers[0], "compression.type": "zstd", "linger.ms": 100})
+        simulator, encode = Simulator(traffic), msgspec.json.Encoder().encode
+        for block in simulator.blocks():
+            for record in block:
+                line = encode(record)
+                producer.produce(getattr(kafka, KINDS[record.__struct_config__.tag])[0], line)
+                if copy:
+                    copy.write(line + b"\n")
+            while len(producer) > 50_000:
+                producer.poll(0.1)
+        producer.flush()
+        return simulator.truth
+
+    def fleet(self, **settings):
+        prefix = {"SWING_KAFKA_PREFIX": f"{self.name}-{uuid.uuid4().hex[:4]}"}
+        own = {f"SWING_{name.upper()}": str(value) for name, value in settings.items()}
+        return ForkedFleet(self.environment | prefix | own, self.folder)
+
+
+def finish(fleet, truth, watch=lambda requests: None):
+    def done():
+        time.sleep(1)
+        totals = fleet.totals()
+        watch(totals.requests if totals else 0)
+        return totals and totals[:2] == (truth.requests, truth.clicks)
+
+    eventually(done, _PATIENCE_S, fleet.logs)
+
+
+def replay_cpu_s(log):
+    from stream.cli import main
+
+    started_s = time.process_time()
+    main(
+        ["replay", str(log), "--json", str(log.with_suffix(".json")), "--set", "input.workers=1"], standalone_mode=False
+    )
+    return time.process_time() - started_s
+
+
+def cpu(bench, requests):
+    """Both sides start from a process that has loaded its modules and compiled loops."""
+    requests, log = requests or 400_000, bench.folder / "log.jsonl"
+    with log.open("wb") as copy:
+        truth = bench.fill(Traffic(requests=requests, rate=200, seed=101), copy)
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        replay_s = pool.apply(replay_cpu_s, [log])
+    with bench.fleet() as fleet:
+        worker = fleet.start()
+        finish(fleet, truth)
+        worker_s = worker.metrics()["process_cpu_seconds_total"]
+    click.echo(f"replay {replay_s / requests * 1e6:.1f} µs, worker {worker_s / requests * 1e6:.1f} µs a request")
+    click.echo(f"a worker has {replay_s / worker_s:.2f} of a replay's rate")
+
+
+def roles(bench, requests):
+    """Each role in a process of its own, over the last half of a log, with training sampled as at `TARGET_RATE`."""
+    traffic = Traffic(requests=requests or 600_000, rate=2000, window=30, seed=101)
+    truth, marks = bench.fill(traffic), []
+    with bench.fleet(join_window=30, join_grace=5, learning_max_rate=2000 * traffic.rate / TARGET_RATE) as fleet:
+        fleet.start(roles=["rekeyer"])
+        rekeyer = fleet.alive[0]
+        eventually(
+            lambda: rekeyer.metrics().get(("swing_worker_records_total", "rekeyer")) == truth.records, _PATIENCE_S
+        )
+        spent = {"rekeyer": _spent(rekeyer, "rekeyer")}
+        later = {role: fleet.start(roles=[role]) for role in ROLES[1:]}
+
+        def watch(done):
+            if done >= traffic.requests / 2 and not marks:
+                marks.append({role: _spent(worker, role) for role, worker in later.items()})
+
+        finish(fleet, truth, watch)
+        spent["rekeyer"][2] = traffic.requests
+        spent |= {
+            role: [b - a for a, b in zip(marks[0][role], _spent(each, role), strict=True)]
+            for role, each in later.items()
+        }
+    for role, (cpu_s, written, count) in spent.items():
+        click.echo(f"{role:<8} {cpu_s / count * 1e6:6.2f} µs and {written / count:4.0f} bytes a request")
+
+
+def _spent(worker, role):
+    metrics = worker.metrics()
+    counters = (metrics[f"swing_worker_{name}_total", role] for name in ("written_bytes", "records"))
+    return [metrics["process_cpu_seconds_total"], *counters]
+
+
+def memory(bench, traffic, **settings):
+    truth, shown = bench.fill(traffic), []
+    with bench.fleet(**settings) as fleet:
+        worker = fleet.start()
+
+        def watch(done):
+            if done >= (len(shown) + 1) * traffic.requests / 12:
+                shown.append(done)
+                click.echo(
+                    f"{done:>12,.0f} requests: {_megabytes(worker, 'VmRSS')} MB, peak {_megabytes(worker, 'VmHWM')} MB"
+                )
+
+        finish(fleet, truth, watch)
+
+
+def _megabytes(worker, field):
+    status = Path(f"/proc/{worker.process.pid}/status").read_text()
+    return int(status.partition(f"{field}:")[2].split()[0]) * 1024 // 10**6
+
+
+SMALL = Traffic(candidates=1, slate=1, seed=101)
+
+
+def window(bench, requests):
+    """5 million impressions to a window, for longer than a worker remembers them."""
+    memory(bench, replace(SMALL, requests=requests or 8_000_000, rate=5_000_000 / 600))
+
+
+def soak(bench, requests):
+    """Every request has a word and an ad that were never seen before."""
+    memory(bench, replace(SMALL, requests=requests or 2_400_000, rate=1000, window=60, novel=1.0), join_window=60)
+
+
+@click.command()
+@click.argument("name", type=click.Choice(["cpu", "roles", "window", "soak"]))
+@click.option("--requests", type=int)
+@click.option("--broker", metavar="HOST:PORT", help="Use this broker instead of starting one.")
+def main(name, requests, broker):
+    with ExitStack() as exits:
+        folder = Path(exits.enter_context(TemporaryDirectory()))
+        bench = Bench(broker or exits.enter_context(Broker(folder)).address, folder)
+        {"cpu": cpu, "roles": roles, "window": window, "soak": soak}[name](bench, requests)
+
+
+if __name__ == "__main__":
+    main()
