@@ -106,9 +106,10 @@ def over_http(files: Files, seconds: int) -> None:
             for path, call in calls.items():
                 before_s = _cpu_s(url)
                 count, took_us, p50_us, p99_us, errors = _wrk(url + path, script, call, connections, seconds)
+                cpu_us = (_cpu_s(url) - before_s) * 1e6 / count
                 click.echo(
                     f"{connections:>3} connections {path:<11}{count * 1e6 / took_us:>7,.0f}/s  p50 {p50_us:>6,}  "
-                    f"p99 {p99_us:>6,} µs  {(_cpu_s(url) - before_s) * 1e6 / count:5.0f} µs of CPU each  {errors} errors"
+                    f"p99 {p99_us:>6,} µs  {cpu_us:5.0f} µs of CPU each  {errors} errors"
                 )
 
 

@@ -23,6 +23,8 @@ QUIET_US = 3600 * 10**6
 UNCLICKED_PER_CLICK = 8
 """Training on more unclicked requests than this costs time and adds next to nothing."""
 MIN_RECENT_SCORES = 2048
+NO_PLACEMENT = 2**64 - 1
+"""Fills the rows that no placement has. 0 would not do: it is the key of a request that names none."""
 
 
 def terms_of(settings: Settings) -> Terms:
@@ -95,6 +97,7 @@ def _scoring_decider(known: Knowledge, linear: Linear | None, settings: Settings
     decider: Row = deciders[0]
     set_filter(decider, settings.policy)
     names = known.positions.names
+    decider["placements"] = NO_PLACEMENT
     decider["placements"][1 : len(names)] = keys(names[1:])
     decider["base_logits"][: len(names), 1:] = base_logits(known.positions.ctr())
     decider["model"], decider["phase"] = MODELS.index(settings.learning.model), COLD if linear is None else LEARNING

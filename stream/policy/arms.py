@@ -24,11 +24,6 @@ def in_holdout(users: Array, share: float) -> Array:
     return _draws(users, HOLDOUT_SALT) < share
 
 
-def bypass_draws(requests: Array) -> Array:
-    """A number in [0, 1) for each request, to hold against the explore and rollout shares."""
-    return _draws(requests, BYPASS_SALT)
-
-
 def in_sample(users: Array, share: float) -> Array:
     return _draws(users, _SAMPLE_SALT) < share
 

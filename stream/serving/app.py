@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic_core import from_json
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -24,7 +24,7 @@ from stream.serving.turns import Turns
 
 _PER_TURN = 128
 """Of a batch's requests, so that single ones do not wait behind all of it."""
-_encode = msgspec.json.Encoder().encode
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
 
 
 def application(gate: Gate, token: str | None = None) -> Starlette:
@@ -92,7 +92,7 @@ class _Routes:
                     401, "send the token as `Authorization: Bearer ...`", {"WWW-Authenticate": "Bearer"}
                 )
         try:
-            body = from_json(await _body(request, max_bytes))
+            body = _parsed(await _body(request, max_bytes))
         except ValueError as error:
             raise HTTPException(400, f"the body is not JSON: {error}") from None
         if not isinstance(body, dict):
@@ -101,15 +101,21 @@ class _Routes:
 
 
 async def _body(request: Request, max_bytes: int) -> bytearray:
-    body = bytearray()
-    try:
-        async for part in request.stream():
-            body += part
-            if len(body) > max_bytes:
-                raise HTTPException(413, f"the body is larger than {max_bytes} bytes")
-    except ClientDisconnect:
-        raise HTTPException(400, "the caller left before the body had come") from None
+    body, more = bytearray(), True
+    while more:
+        message = await request.receive()  # if the caller has left, this ends the body
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+        if len(body) > max_bytes:
+            raise HTTPException(413, f"the body is larger than {max_bytes} bytes")
     return body
+
+
+def _parsed(body: bytearray) -> Any:
+    try:
+        return _decode(body)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return from_json(body)  # slower, but it reads NaN as logs may, and says where a fault is
 
 
 def _json(value: object, status: int = 200, headers: Any = None) -> Response:
