@@ -71,7 +71,7 @@ def read_judgments(
     scale: Scale | None = None,
 ) -> Judgments:
     """Read CSV, TSV or Parquet, compressed or not. `columns` maps our name for a column to the file's."""
-    columns, settings, scale = columns or {}, settings or InputSettings(), scale or Scale()
+    columns, settings, scale = columns or {}, settings or InputSettings.model_validate({}), scale or Scale()
     for name in columns.keys() - {*REQUIRED, *OPTIONAL}:
         raise SwingError(f"judgments have no column {name!r}.{did_you_mean(name, REQUIRED + OPTIONAL)}")
     taken = set(map(name_key, columns.values()))  # their `score` may be our grade
@@ -90,12 +90,15 @@ def read_judgments(
         values = table.get(column)
         return [blank if values is None or values[row] is None else values[row] for row in sure]
 
+    def texts(column: str) -> list[str]:
+        return [text.replace("\N{NO-BREAK SPACE}", " ") for text in cells(column, "")]
+
     grades, grade_names = _grades(cells("grade", ""), cells("place", ""), scale, Spelling(settings.decimal))
     return Judgments(
-        queries=cells("query", ""),
-        titles=cells("title", ""),
-        descriptions=cells("description", ""),
-        bid_phrases=cells("bid_phrase", ""),
+        queries=texts("query"),
+        titles=texts("title"),
+        descriptions=texts("description"),
+        bid_phrases=texts("bid_phrase"),
         bids=np.array(cells("bid", nan)),
         scores=np.array(cells("score", nan)),
         grades=scale.sign * grades,

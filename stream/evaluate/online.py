@@ -36,7 +36,7 @@ def named_model(split: Split, names: Sequence[str], classifier: str) -> Predicti
     from stream.learning.named import Named  # river's trees and forests are slow to import
 
     varying = np.flatnonzero(np.ptp(split.train, axis=0) > 0)
-    split, model = split.only(varying), Named(classifier, [names[column] for column in varying])
+    split, model = split.only(varying), Named(classifier, [names[column] for column in varying.tolist()])
     for batch in _batches(len(split.train)):
         model.learn(split.train[batch], split.labels[batch], np.ones(len(batch)))
     chances = model.predict(split.test)

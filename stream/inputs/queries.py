@@ -22,7 +22,7 @@ def read_queries(path: Path, column: str | None, settings: InputSettings) -> Ite
     """Each line or row is one use of its query. Blank ones are passed over."""
     name = column or "query"
     with open_source(path, settings) as source:
-        if not source.is_parquet and json_format(source):
+        if source.head.strip() and not source.is_parquet and json_format(source):
             raise SwingError(f"{source.name}: this is JSON. Give a log of impressions as a FILE, not as --queries")
         head = source.head.decode("utf-8-sig", "replace").splitlines()[:_HEADER_WITHIN_LINES]
         rows = [[name_key(cell.strip('" ')) for cell in re.split("[,;|\t]", line)] for line in head if line.strip()]

@@ -1,7 +1,7 @@
 """Other river classifiers, by name, to compare with the two that ship. They are never saved."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from river import base, forest, linear_model, naive_bayes, neighbors, tree
@@ -10,7 +10,7 @@ from features.jit import Array
 from stream.errors import SwingError, did_you_mean
 from stream.learning.scaler import Scaler
 
-CLASSIFIERS = {
+CLASSIFIERS: dict[str, Callable[..., base.Classifier]] = {
     kind.__name__: kind
     for kind in (
         *(linear_model.LogisticRegression, linear_model.Perceptron, linear_model.SoftmaxRegression),

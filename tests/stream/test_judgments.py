@@ -23,7 +23,7 @@ def read(tmp_path):
     [
         HEADER + "007,Café table,2.5\nsaw,Saw,1\n",
         "\ufeffQuery;TITLE;Grade\r\n007;Café table;2,5\r\n;;\r\nsaw ;Saw;1\r\n",
-        "Judgments, May\n\ngrade\tid\ttitle\tquery\n2.5\t1\tCafé table\t007\n1\t2\tSaw\tsaw",
+        "Judgments, May\n\ngrade\tid\ttitle\tquery\n2.5\t1\tCafé\xa0table\t007\n1\t2\tSaw\tsaw",
     ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(read, text):
