@@ -1,6 +1,7 @@
 # Each target sets up .venv/ by itself. `make help` lists them.
 PYTHON ?= python3
 OFFSET ?= 0
+FAULTS ?= 100
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
 
@@ -20,13 +21,25 @@ test-stack: .venv/dev  ## only the tests of the whole stack, its dashboards and 
 	deploy/install-tools
 	$(BIN)/pytest tests/stack
 
-stack: .venv/product  ## Kafka, two workers, the server, traffic and Prometheus on loopback, without Docker
+stack: .venv/dev  ## Kafka, two workers, the server, traffic and Prometheus on loopback, without Docker
 	deploy/install-tools prometheus
 	$(BIN)/python -m deploy.stack --offset $(OFFSET)
 
-dashboards: .venv/dev  ## write Grafana's JSON and docs/metrics.md from the code
+dashboards: .venv/dev  ## write Grafana's JSON and the metric and settings references from the code
 	$(BIN)/python -m deploy.dashboards
 	$(BIN)/python -m deploy.metrics_reference
+	$(BIN)/python -m deploy.settings_reference
+
+faults: .venv/dev  ## crash, freeze and rescale workers on real Kafka, and check the totals (FAULTS=100)
+	$(BIN)/python -m tests.faults --faults $(FAULTS)
+
+bench: .venv/dev  ## speed against the peers, and through each interface (JUDGMENTS=train.csv.zip adds real text)
+	$(BIN)/python -m benchmarks.replay $(if $(JUDGMENTS),--judgments $(JUDGMENTS))
+	$(BIN)/python -m benchmarks.learning
+	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.live
+	$(BIN)/python -m benchmarks.worker
 
 lint: .venv/dev  ## ruff, mypy and import-linter
 	$(BIN)/ruff check .

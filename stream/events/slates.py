@@ -72,7 +72,7 @@ def _read_candidates(words: Array, start: int, slots: Array) -> int:
                 if field == 0:
                     slot.ad = slot.text = value
                     slot.origin = 0
-                elif name == _ADVERTISER or name == _SOURCE:
+                elif name in (_ADVERTISER, _SOURCE):
                     slot.origin += value
                 elif value:
                     slot.text = mix(slot.text + np.uint64(name[1]), value)

@@ -5,11 +5,12 @@ import pytest
 
 from stream import codec
 from stream.events.schema import timestamp_us
+from stream.learning.positions import PRIOR_CTR
 from stream.lift.figures import AFTER_WARM_UP, model_figures, policy_figures
 from stream.pipeline.learner import LearnerState
 from stream.simulate.settings import Faults, Traffic
 from stream.simulate.simulator import Simulator
-from tests.stages import backtest_of, settings_of
+from tests.stages import backtest_of, impression, settings_of
 
 
 def simulated(requests, **more):
@@ -103,3 +104,8 @@ def test_a_flood_is_sampled_for_training_while_totals_stay_exact(events):
     assert backtest.learner.knowledge.models.steps < 15
     assert backtest.learner.ledger.counts.clicks == sum(event["type"] == "click" for event in events)
     assert np.isfinite(backtest.learner.latest.model.decider["weights"]).all()
+
+
+def test_before_any_model_a_request_gets_the_prior_whatever_its_placement():
+    decisions = backtest_of([impression("none"), impression("named", placement="top")])[1]
+    assert [p_click for _, _, p_click, _ in decisions] == pytest.approx([PRIOR_CTR] * 2)
