@@ -1,10 +1,13 @@
 """Writing output files whole or not at all."""
 
+import gzip
+import io
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from stream.errors import SwingError
 
@@ -28,6 +31,24 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """A file to write bytes to: standard output for `-`, and compressed for a name that ends in `.gz`."""
+    if str(path) == "-":
+        # Under PYTHONUNBUFFERED, standard output alone would drop the rest of a write that a signal interrupts.
+        buffered = io.BufferedWriter(sys.stdout.buffer)
+        try:
+            yield buffered
+        finally:
+            buffered.detach()
+    elif path.suffix.lower() == ".gz":
+        with whole_file(path) as file, gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as compressed:
+            yield compressed
+    else:
+        with whole_file(path) as file:
+            yield file
 
 
 def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:

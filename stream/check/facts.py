@@ -13,9 +13,9 @@ from stream.events.blocks import Impressions
 from stream.events.catalogue import Catalogue
 from stream.inputs.log import Log
 from stream.join import Join
+from stream.join.steps import joined_steps
 from stream.pipeline.featurizer import ad_text, details
 from stream.pipeline.knowledge import recipe_of
-from stream.replay.steps import joined_steps
 from stream.settings import Settings
 
 LONGEST_LIKELY_SLATE = 20

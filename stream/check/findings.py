@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from stream.check.facts import LONGEST_LIKELY_SLATE, Facts
+from stream.console.words import counted, percent
 from stream.policy.budget import CLICKS_TO_DECIDE
-from stream.report.words import counted, percent
 from stream.settings import Settings
 
 DUPLICATES = ("duplicate_impression", "conflicting_impression", "duplicate_click", "conflicting_click", "duplicate_row")

@@ -12,8 +12,8 @@ from stream.check.delays import WINDOW_HOLDS, Delays
 from stream.check.facts import LONGEST_LIKELY_SLATE, Facts
 from stream.check.findings import DUPLICATES, clicks_needed, findings
 from stream.check.suggestion import suggested_mapping
+from stream.console.words import counted, listed, money, percent, printable
 from stream.inputs.survey import Survey
-from stream.report.words import counted, listed, money, percent, printable
 from stream.settings import Settings
 
 _LABEL_WIDTH, _LINE_WIDTH = 14, 110

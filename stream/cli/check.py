@@ -28,12 +28,12 @@ def command(files: tuple[str, ...], settings: "Settings", json: Path | None, rej
 
     from stream.check.facts import measure
     from stream.check.result import result_of
+    from stream.console.progress import Progress
     from stream.files import refuse_overwriting, whole_file
     from stream.inputs.log import open_log
     from stream.inputs.sources import find_files
     from stream.inputs.survey import Survey
     from stream.replay.set_aside import SetAside
-    from stream.report.progress import Progress
 
     config = click.get_current_context().params["config"]
     refuse_overwriting([*find_files(files), config, settings.features.taxonomy], [json, rejects])

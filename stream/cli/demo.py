@@ -16,7 +16,7 @@ REQUESTS = 120_000
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Another seed is another world.")
 def command(html: Path, requests: int, seed: int) -> None:
     """Simulate traffic, learn from it, print the result and write the report."""
-    from stream.report.progress import Progress
+    from stream.console.progress import Progress
 
     with Progress() as progress:
         progress.stage("Simulating traffic", requests)

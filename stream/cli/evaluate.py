@@ -85,9 +85,8 @@ def command(settings: "Settings", file: Path, json_file: Path | None, save_model
     """
     import msgspec
 
-    from stream.files import refuse_overwriting
-    from stream.report.progress import Progress
-    from stream.simulate.output import opened
+    from stream.console.progress import Progress
+    from stream.files import opened, refuse_overwriting
 
     json_to_stdout = json_file == Path("-")
     inputs = [file, options["index"], settings.features.taxonomy, click.get_current_context().params["config"]]

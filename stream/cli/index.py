@@ -37,6 +37,8 @@ def command(
     """
     from contextlib import ExitStack
 
+    from stream.console.progress import Progress
+    from stream.console.words import listed, printable
     from stream.errors import SwingError
     from stream.files import refuse_overwriting, whole_file
     from stream.index import Indexer, model_file, new_knowledge
@@ -44,8 +46,6 @@ def command(
     from stream.inputs.queries import read_queries
     from stream.inputs.sources import find_files
     from stream.replay.set_aside import SetAside
-    from stream.report.progress import Progress
-    from stream.report.words import listed, printable
 
     if not (files or queries):
         raise click.UsageError("Give FILES, --queries, or both.")

@@ -70,7 +70,7 @@ def command(files: tuple[str, ...], settings: "Settings", **options: Any) -> Non
 
     FILES are logs of impressions, clicks and ads, in any order: files, folders, patterns, or - for standard input.
     """
-    from stream.report.progress import Progress
+    from stream.console.progress import Progress
 
     _refuse_contradictions(files, options)
     with Progress() as progress:
@@ -90,8 +90,8 @@ def deliver(
     stderr: bool,
     simulated: bool = False,
 ) -> None:
+    from stream.files import opened
     from stream.report.console import show
-    from stream.simulate.output import opened
 
     if json:
         with opened(json) as file:

@@ -77,9 +77,9 @@ def _with_simulation_options(function: Callable[..., None]) -> Callable[..., Non
 @with_settings(brokers=("kafka.brokers", "With --kafka, the bootstrap servers, as HOST:PORT."))
 def command(settings: "Settings", output: Path | None, truth: Path | None, totals: Path | None, **options: Any) -> None:
     """Make seeded traffic with known truth."""
-    from stream.files import refuse_overwriting
+    from stream.files import opened, refuse_overwriting
     from stream.simulate.live import HttpGate, paced
-    from stream.simulate.output import opened, send_log, write_log
+    from stream.simulate.output import send_log, write_log
     from stream.simulate.records import encode
     from stream.simulate.simulator import Simulator
 

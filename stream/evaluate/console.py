@@ -9,9 +9,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from stream.console.words import MISSING, counted, number, percent, printable
 from stream.evaluate.results import CmsFindings, Correlation, Evaluation, Level, Trees
 from stream.evaluate.svm import MAX_TRAINING_QUERIES
-from stream.report.words import MISSING, counted, number, percent, printable
 
 SIGNIFICANT = 0.05
 _CURVES = ("threshold", "svm", "logistic", "perceptron")

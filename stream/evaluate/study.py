@@ -9,6 +9,7 @@ from features import columns
 from features.extractor import Extractor, Recipe
 from features.jit import Array
 from features.statistics.bundle import Statistics
+from stream.console.progress import Progress
 from stream.errors import SwingError
 from stream.evaluate.cms_paper import examine_cms
 from stream.evaluate.featurize import featurize
@@ -19,7 +20,6 @@ from stream.evaluate.selection import SELECTED, best_of_each_family, correlation
 from stream.evaluate.sets import JudgedSets, at_least, judged_sets
 from stream.evaluate.swing_paper import PAPER, Contest, by_coverage, compare
 from stream.judgments import Judgments
-from stream.report.progress import Progress
 
 MIN_OF_EACH_KIND = 5
 """Queries to swing on, and queries not to: enough for the SVM's inner folds to have both."""

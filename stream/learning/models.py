@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from river import linear_model, optim
+from scipy.optimize import brentq
 from scipy.special import expit
 
 from features.jit import Array
@@ -79,6 +80,8 @@ class _Logistic:
         _restore(self._model, self._names, belief.weights, 0.0)
 
     def learn(self, inputs: Array, labels: Array, weights: Array, spreads: Array, fade: float) -> Array:
+        if self._belief.steps == 0:
+            self._start_at_base_rate(inputs @ self._belief.weights, labels, weights)
         predicted = expit(inputs @ self._belief.weights)
         self._newton.prepare(inputs, weights * predicted * (1 - predicted), np.append(spreads, (1, 1)), fade)
         frame = pd.DataFrame(inputs, columns=self._columns, copy=False)
@@ -86,6 +89,14 @@ class _Logistic:
             self._model.learn_many(frame, pd.Series(labels, copy=False), pd.Series(weights, copy=False))
         self._belief.weights = _weights(self._model, self._names)
         return predicted
+
+    def _start_at_base_rate(self, logits: Array, labels: Array, weights: Array) -> None:
+        """Ads of a slate are not clicked independently, so the positions' own rates can be far off for the slate."""
+        rate = (weights @ labels + 0.5) / (weights.sum() + 1)
+        self._belief.weights[-1] += brentq(
+            lambda shift: np.average(expit(logits + shift), weights=weights) - rate, -99, 99
+        )
+        _restore(self._model, self._names, self._belief.weights, 0.0)
 
 
 def _weights(model: linear_model.LogisticRegression, names: Sequence[str]) -> Array:

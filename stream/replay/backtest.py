@@ -7,9 +7,9 @@ from stream.events.catalogue import Catalogue
 from stream.examples import Examples
 from stream.inputs.log import Log
 from stream.join import END_OF_TIME_US, Join, Joined
+from stream.join.steps import Cursor, joined_steps
 from stream.pipeline.learner import Learner, LearnerState, blank_version, first_state
 from stream.pipeline.scorer import Scorer, by_version
-from stream.replay.steps import Cursor, joined_steps
 from stream.settings import Settings
 from stream.version import Version, Versions
 

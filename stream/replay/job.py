@@ -5,9 +5,12 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from stream.console.progress import Progress
+from stream.console.words import counted, listed
 from stream.errors import SwingError
 from stream.events.blocks import Batch
 from stream.events.catalogue import Catalogue
+from stream.files import opened
 from stream.inputs.log import Log
 from stream.join import Join
 from stream.pipeline.knowledge import ModelFile
@@ -20,11 +23,8 @@ from stream.replay.selection import Selection, Selector, excuse_clicks
 from stream.replay.set_aside import SetAside
 from stream.report.details import Detailer
 from stream.report.findings import Finished
-from stream.report.progress import Progress
 from stream.report.summary import Summary, summarize
-from stream.report.words import counted, listed
 from stream.settings import Settings
-from stream.simulate.output import opened
 from stream.version import BEFORE_ALL_US
 
 Opener = Callable[..., AbstractContextManager[Log]]

@@ -25,9 +25,9 @@ from stream.events.schema import Ad
 from stream.files import whole_file
 from stream.inputs.log import Log
 from stream.join import SKEW_US, Join, Joined
+from stream.join.steps import STEP, joined_steps
 from stream.pipeline.learner import Learner, LearnerState, blank_version
 from stream.replay.backtest import Backtest
-from stream.replay.steps import STEP, joined_steps
 from stream.replay.variants import SECTIONS, flattened
 from stream.report.details import Details
 from stream.report.period import Period

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from stream.console.words import between, change, counted, days, listed, percent
 from stream.counts import Counts
 from stream.lift.live import Contrast, LiveFigures
 from stream.lift.sequences import MIN_EVENTS, Interval
 from stream.policy.budget import CLICKS_TO_DECIDE
 from stream.report.findings import Findings
 from stream.report.reasons import faults_of
-from stream.report.words import between, change, counted, days, listed, percent
 
 MAX_UNKNOWN = 0.01
 """With a larger share of slates for which the log cannot tell, there is no answer."""

@@ -7,9 +7,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from stream.console.words import between, change, counted, listed, money, number, percent, printable
 from stream.report.findings import Part
 from stream.report.summary import Summary
-from stream.report.words import between, change, counted, listed, money, number, percent, printable
 
 _COLOURS = {"gain": "bold green", "no_clicks": "bold red"}
 _HEADINGS = ("coverage", "ads\nshown", "CTR", "CTR\nlift", "adjusted\nlift", "clicks\nkept", "revenue\nkept")

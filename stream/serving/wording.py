@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from stream.report.words import number, percent, printable
+from stream.console.words import number, percent, printable
 from stream.serving.explanation import ExplainedAd, Explanation, Levels
 
 LISTED_CAUSES = 8

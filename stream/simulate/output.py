@@ -1,36 +1,14 @@
 """Simulated traffic to a file or to Kafka."""
 
-import gzip
-import io
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from stream.files import whole_file
+from stream.files import opened
 from stream.simulate.records import Ad, Click, Impression, Outcome, Record, encode, encode_lines
 
 if TYPE_CHECKING:
     from stream.settings.kafka import KafkaSettings
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    """A file to write bytes to: standard output for `-`, and compressed for a name that ends in `.gz`."""
-    if str(path) == "-":
-        # Under PYTHONUNBUFFERED, standard output alone would drop the rest of a write that a signal interrupts.
-        buffered = io.BufferedWriter(sys.stdout.buffer)
-        try:
-            yield buffered
-        finally:
-            buffered.detach()
-    elif path.suffix.lower() == ".gz":
-        with whole_file(path) as file, gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as compressed:
-            yield compressed
-    else:
-        with whole_file(path) as file:
-            yield file
 
 
 def write_log(blocks: Iterable[list[Record]], path: Path) -> None:

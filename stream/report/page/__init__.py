@@ -7,7 +7,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from stream.report import words
+from stream.console import words
 from stream.report.page.glossary import CONTRASTS, FEATURES, POLICIES
 from stream.report.reasons import REASONS
 from stream.report.summary import Summary

@@ -12,10 +12,10 @@ from stream.counts import Counts
 from stream.events.pack import pack
 from stream.events.parse import parse_object
 from stream.join import Join, headers_of
+from stream.join.steps import joined_steps
 from stream.kafka.index import CLOSED
 from stream.kafka.lane import Lane
 from stream.kafka.records import ClickBlock
-from stream.replay.steps import joined_steps
 from stream.settings import Settings
 from stream.simulate.settings import Faults, Traffic
 from stream.simulate.simulator import Simulator

@@ -6,7 +6,7 @@ from threading import Event, Lock, Thread
 from time import monotonic
 from typing import TYPE_CHECKING, Self
 
-from stream.report.words import printable
+from stream.console.words import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar

@@ -1,4 +1,4 @@
-from stream.report import progress
+from stream.console import progress
 
 
 def test_time_left_leaves_out_a_slow_start(monkeypatch, capsys):
