@@ -3,10 +3,14 @@
 import contextlib
 import gc
 import io
+import os
 import resource
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from stream.cli import main
 from stream.judgments import Judgments, read_judgments
@@ -45,3 +49,24 @@ def simulated_log(path: Path, traffic: Traffic, judgments: Judgments | None = No
     market = JudgedMarket(judgments, traffic) if judgments else None
     write_log(Simulator(traffic, market=market).blocks(), path)
     return path
+
+
+class Cost(NamedTuple):
+    cpu_s: float
+    wall_s: float
+    peak_mb: float
+
+
+def process_cost(*command: object) -> Cost:
+    """Of a new process, start-up included."""
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def swing_cost(*arguments: object) -> Cost:
+    return process_cost(sys.executable, "-m", "stream", *arguments)
