@@ -29,8 +29,14 @@ from stream.settings.stages import PolicySettings
 RECENT_SCORES = 16_384
 RECENT_REQUESTS = 8_000
 """Coverage needs no clicks to be measured, so it rests on far fewer requests, and follows a changing model sooner."""
+FLOOR_REQUESTS = 500
+"""About how many of a placement's own latest requests its floor rests on."""
 CLICKS_TO_DECIDE = {"keep_revenue": 3000, "min_value": 3000, "coverage": 100}
-CLICKS_TO_FILTER = 500
+YOUNG_FADE = 0.5
+"""Until the memory is full, the curves hold this much less than all clicks so far, the oldest counting least.
+
+The first models are the worst. Remembered in full, their mistakes leave a third of the budget unspent."""
+CLICKS_TO_FILTER = 250
 """Until the curves hold this many, `auto` filters nothing."""
 PROOF = 3.0
 """Under a revenue budget, what the gate drops must get this many standard errors fewer clicks than average ads."""
@@ -42,7 +48,7 @@ class Budget:
     """The settings that give the levels their meaning."""
     curves: Array = field(default_factory=partial(np.zeros, curves.SHAPE))
     placements: Array = field(default_factory=partial(np.zeros, (MAX_PLACEMENTS + 1, LEVELS)))
-    """Requests by the level of the gate's model."""
+    """Each placement's recent requests, by the level of the gate's model."""
     recent: Array = field(default_factory=partial(np.zeros, (0, len(MODELS) + 1), np.float32))
     """The latest requests' `ranked_by`."""
     requests: Array = field(default_factory=partial(np.zeros, (CURVES, LEVELS)))
@@ -53,10 +59,12 @@ class Budget:
         return float(self.curves[MODEL_CURVES, :, CLICKS].sum())
 
     def add(self, new_curves: Array, placements: Array, levels: Array, fade: float) -> None:
-        self.curves *= fade
+        clicks = float(new_curves[MODEL_CURVES, :, CLICKS].sum())
+        self.curves *= min(fade, 1 - YOUNG_FADE * clicks / max(self.clicks + clicks, 1))
         self.curves += new_curves
-        self.placements *= fade
-        self.placements += np.bincount(placements * LEVELS + levels, minlength=self.placements.size).reshape(-1, LEVELS)
+        counts = np.bincount(placements * LEVELS + levels, minlength=self.placements.size).reshape(-1, LEVELS)
+        self.placements *= np.exp(-counts.sum(axis=1, keepdims=True) / FLOOR_REQUESTS)
+        self.placements += counts
 
     def count(self, levels: Array, first_ads: Array) -> None:
         """Add slates, given each ad's level on each curve. A slate has its levels, shown or not, so needs no weight."""
@@ -70,7 +78,7 @@ class Budget:
 
     def has_earned(self, settings: PolicySettings, clicks_learned: int) -> bool:
         objective = settings.objective[0]
-        measured = objective == "coverage" or self.clicks >= CLICKS_TO_DECIDE[objective] / 2
+        measured = objective == "coverage" or self.clicks >= CLICKS_TO_DECIDE[objective] / 2 * (1 - YOUNG_FADE)
         return measured and clicks_learned >= CLICKS_TO_DECIDE[objective]
 
     def set_floors(self, decider: Row, settings: PolicySettings) -> None:

@@ -6,7 +6,9 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.closed_loop import KafkaLoop, LocalLoop
+from stream import Gate
 from stream.simulate.settings import Faults, Traffic
+from stream.simulate.simulator import Simulator
 from tests.stages import settings_of
 
 TRAFFIC = Traffic(requests=10**6, ads=1000, queries=5000, clicked=0.3, rate=3, block=512)
@@ -16,13 +18,17 @@ OUTAGE_S, TURN_S = 3 * HOUR, 5 * HOUR
 
 @pytest.fixture(scope="module")
 def loop():
-    """It notes the learner's progress and cut-offs at the outage's start, middle and end."""
+    """It notes the version at the outage's start and end, and the first one after learning has resumed."""
     loop = LocalLoop(settings_of(), replace(TRAFFIC, turn_at=TURN_S), Faults(outage_at=OUTAGE_S))
-    loop.warm_s, loop.notes = loop.warm_up(), []
-    for at_s in (OUTAGE_S + 1200, OUTAGE_S + HOUR / 2, OUTAGE_S + HOUR):
-        loop.run_to(at_s)
-        known = loop.learner.knowledge
-        loop.notes.append((known.watch.paused, known.progress.requests, loop.learner.latest))
+    learner, loop.warm_s = loop.learner, loop.warm_up()
+    loop.run_to(OUTAGE_S)
+    loop.before = learner.latest
+    loop.run_until(lambda: learner.knowledge.watch.paused)
+    loop.paused, loop.learned = learner.latest, learner.knowledge.progress.requests
+    loop.run_to(OUTAGE_S + HOUR)
+    loop.at_the_end = learner.latest
+    loop.run_until(lambda: learner.latest is not loop.at_the_end)
+    loop.resumed = learner.latest
     loop.run_to(TURN_S + 3 * HOUR)
     return loop
 
@@ -35,18 +41,24 @@ def test_the_revenue_budget_is_kept_and_the_log_tells_how_much(loop):
     assert loop.estimate() == pytest.approx(kept, abs=0.015)
 
 
-def test_an_hour_without_clicks_changes_nothing_and_learning_resumes(loop):
-    paused, learned, version = loop.notes[0]
-    assert paused
-    assert set(loop.notes) == {(True, learned, version)}
-    assert learned < (OUTAGE_S + 60) * TRAFFIC.rate * 1.02
-    before, during = (loop.diary.between(at_s, at_s + HOUR) for at_s in (OUTAGE_S - HOUR, OUTAGE_S))
-    after = loop.diary.between(OUTAGE_S + HOUR, TURN_S)
-    assert during.ads / during.planned == pytest.approx(before.ads / before.planned, abs=0.02)
-    assert after.ads / after.planned == pytest.approx(during.ads / during.planned, abs=0.02)
+def test_an_hour_without_clicks_is_not_learned_and_learning_resumes(loop):
     known = loop.learner.knowledge
+    assert loop.at_the_end is loop.paused
+    assert loop.learned <= OUTAGE_S * TRAFFIC.rate + TRAFFIC.block
     assert (known.watch.pauses, known.watch.paused) == (1, False)
-    assert known.progress.requests > 2 * learned
+    assert known.progress.requests > 2 * loop.learned
+
+
+def test_an_hour_without_clicks_moves_the_share_of_ads_shown_by_under_a_point(loop):
+    events = list(Simulator(replace(TRAFFIC, requests=4000)).events())
+    gate, shares = Gate(settings=settings_of()), []
+    gate.add_ads(each for each in events if each["type"] == "ad")
+    for version in (loop.before, loop.at_the_end, loop.resumed):
+        gate.use(version)
+        answers = gate.decide_many(each for each in events if each["type"] == "impression")
+        shares.append(sum(len(each["shown"]) for each in answers) / (4000 * TRAFFIC.slate))
+    assert shares[0] < 0.9
+    assert shares[1:] == pytest.approx([shares[0]] * 2, abs=0.01)
 
 
 def test_queries_that_turn_good_are_shown_again(loop):

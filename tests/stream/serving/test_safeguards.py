@@ -46,7 +46,7 @@ def test_a_model_that_is_not_finite_is_never_published():
     assert np.isfinite(backtest.learner.publish().model.decider["weights"]).all()
 
 
-@pytest.mark.parametrize(("floor", "low", "high"), [(0, 0, 0.1), (0.2, 0.15, 0.35)])
+@pytest.mark.parametrize(("floor", "low", "high"), [(0, 0, 0.1), (0.2, 0.15, 0.55)])
 def test_the_floor_keeps_a_placement_with_only_bad_ads_from_going_blank(floor, low, high):
     events = simulated(14_000)
     requests = [each for each in events if each["type"] == "impression"]
