@@ -190,17 +190,16 @@ _TABLES = [
         "placement",
         {name: latest("swing_shadow_placement_ratio", by="placement", figure=each) for name, each in COLUMNS.items()},
     ),
-    grid(
-        "Outcomes, live",
-        "The lift in value per user, if outcome events are logged. Bad: the high end is under zero.",
-        "outcome",
-        {
-            bound.capitalize(): latest(
-                "swing_live_outcome_lift_ratio", by="outcome", figure="value_per_user", bound=bound
-            )
-            for bound in _BOUNDS
-        },
-    ),
+]
+_TOTALS = [
+    number(title, f"{what}, exact, warm-up included. Bad: {bad}.", "locale", latest(metric))
+    .height(9)
+    .decimals(decimals)
+    for title, metric, decimals, what, bad in (
+        ("Requests", "swing_requests_total", 0, "Impressions used", "fewer than the ad server logged"),
+        ("Clicks", "swing_clicks_total", 0, "Clicks joined", "fewer than billing counts"),
+        ("Revenue", "swing_revenue_total", 2, "Their prices", "with rejected revenue, it differs from billing"),
+    )
 ]
 
 LIFT = panels.board(
@@ -211,6 +210,6 @@ LIFT = panels.board(
         "Is it paying?": _HEADLINE,
         "All time, with 95% intervals: shadow against live": _ALL_TIME,
         "Recent": _RECENT,
-        "In detail, all time": _TABLES,
+        "In detail, all time": [*_TABLES, *_TOTALS],
     },
 )

@@ -109,7 +109,7 @@ def distribution(title: str, description: str, unit: str, buckets: str) -> heatm
     )
 
 
-def grid(title: str, description: str, label: str, columns: Mapping[str, str], *, span: int = 12) -> table.Panel:
+def grid(title: str, description: str, label: str, columns: Mapping[str, str]) -> table.Panel:
     """Shares, with a row for each value of `label`. `columns` are queries by heading."""
     headings = {f"Value #{letter}": heading for letter, heading in zip(ascii_uppercase, columns, strict=False)}
     steps: dict[str, Any] = {
@@ -117,7 +117,7 @@ def grid(title: str, description: str, label: str, columns: Mapping[str, str], *
         "sortBy": {"sort": [{"field": label}]},
         "organize": {"excludeByName": {"Time": True}, "renameByName": headings},
     }
-    panel = _described(table.Panel(), title, description, SHARE).span(span).height(9)
+    panel = _described(table.Panel(), title, description, SHARE).span(12).height(9)
     return (
         panel.targets([target.format(PromQueryFormat.TABLE) for target in _targets(columns, instant=True)])
         .transformations([models.DataTransformerConfig(name, options=options) for name, options in steps.items()])

@@ -42,7 +42,7 @@ class Metric(Generic[Source]):
     def _add_buckets(self, family: Family, buckets: Iterable[tuple[float, SupportsFloat]]) -> None:
         bounds, counts = zip(*buckets, strict=True)
         for bound, total in zip(bounds, accumulate(map(float, counts)), strict=True):
-            family.add_sample(f"{self.name}_bucket", {"le": floatToGoString(bound)}, total)
+            family.add_sample(f"{self.name}_bucket", {"le": floatToGoString(bound)}, round(total))  # weighted
 
 
 class Metrics(Generic[Source]):

@@ -11,7 +11,7 @@ from features.jit import Array
 from stream.lift.figures import WITH_A_MODEL, model_figures
 from stream.lift.tally import CLICKED, LOGIT_BINS, LOSS, MAX_LOGIT, PREDICTED, UNCLICKED
 from stream.metrics.metric import Metrics, Rows
-from stream.metrics.reading import MIN_RECENT_CLICKS, RECENT_CLICKS, RECENT_ROWS, Reading
+from stream.metrics.reading import MIN_RECENT_CLICKS, RECENT_CLICKS, Reading
 from stream.policy.curves import ADS
 from stream.policy.decider import CMS_CURVE, CMS_CUTOFFS, GATE, GATE_CURVES, MODELS, STEPS
 
@@ -129,7 +129,7 @@ MODEL.gauge(
 )
 MODEL.gauge(
     "swing_feature_drift",
-    f"The most that a feature of this family has moved: the mean of {RECENT_ROWS:,} recent training rows "
+    "The most that a feature of this family has moved: the mean of the latest few hundred training rows "
     "from the long-run mean, in standard deviations.",
     _drift,
     ["family"],

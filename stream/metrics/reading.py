@@ -16,8 +16,8 @@ from stream.pipeline.learner import Learner
 from stream.version import Model
 
 RECENT_CLICKS, MIN_RECENT_CLICKS = 2000, 100
-RECENT_ROWS, MIN_RECENT_ROWS = 2048, 256
 _MARKS = 8
+_TELLING_SHARE = 0.25
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,8 +40,7 @@ class Reader:
 
     def __init__(self) -> None:
         self._marks: deque[Array] = deque()
-        self._rows: Array | None = None
-        self._steps, self._waiting = -1, 0
+        self._drift: dict[str, float] = {}
 
     def read(self, learner: Learner, pinned: Model | None, now_s: float) -> Reading:
         known = learner.knowledge
@@ -54,7 +53,7 @@ class Reader:
             model=pinned or learner.latest.model,
             pinned=pinned is not None,
             recent_predictions=self._recent(learner.ledger.tally.predictions[WITH_A_MODEL].sum(axis=0)),
-            drift=self._drift(known),
+            drift=self._latest_drift(known, learner.settings.learning.batch),
         )
 
     def _recent(self, predictions: Array) -> Array | None:
@@ -67,16 +66,14 @@ class Reader:
         recent = predictions - marks[0]
         return recent if _clicks(recent) >= MIN_RECENT_CLICKS else None
 
-    def _drift(self, known: Knowledge) -> dict[str, float]:
-        """The rows that wait for a full batch are a sample of the latest traffic, which the scaler has not seen."""
-        models = known.models
-        new = known.rows[self._waiting if models.steps == self._steps else 0 :]
-        self._steps, self._waiting = models.steps, len(known.rows)
-        self._rows = np.concatenate([new[:0] if self._rows is None else self._rows, new])[-RECENT_ROWS:]
-        if not models.steps or len(self._rows) < MIN_RECENT_ROWS:
-            return {}
-        distances = np.abs(self._rows.mean(axis=0, dtype=float) - models.scaler.means) / models.scaler.spreads
-        return dict(zip(models.names, distances.tolist(), strict=True))
+    def _latest_drift(self, known: Knowledge, batch: int) -> dict[str, float]:
+        """The rows that wait for a full batch are the latest traffic. While they are few, the last answer stands."""
+        scaler = known.models.scaler
+        if known.models.steps and len(known.rows) >= batch * _TELLING_SHARE:
+            means = np.clip(known.rows, *scaler.bounds()).mean(axis=0)
+            distances = np.abs(means - scaler.means) / scaler.spreads
+            self._drift = dict(zip(known.models.names, distances.tolist(), strict=True))
+        return self._drift
 
 
 def _clicks(predictions: Array) -> float:

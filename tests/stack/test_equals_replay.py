@@ -6,14 +6,13 @@ import time
 import pytest
 
 from deploy.dashboards.lift import COLUMNS
-from deploy.dashboards.promql import latest
 from deploy.stack import Ports, Stack
 from stream import Gate
 from stream.settings import load_settings
 from stream.simulate.settings import Faults
 from tests import replays
 from tests.broker import free_port
-from tests.stack.panels import Prometheus
+from tests.stack.panels import Prometheus, expression, panels
 from tests.stack.tools import needed
 from tests.workers import QUICK, eventually, swing
 
@@ -26,7 +25,6 @@ BANDS = {
     "Clicks kept": ("clicks_kept", "clicks_per_user"),
     "Coverage": ("coverage", "coverage"),
 }
-REQUESTS = latest("swing_requests_total").replace("$job", "swing")
 
 
 def close_to(expected):
@@ -55,8 +53,7 @@ def gated_logs(stack, model):
 
 def assert_shows(prometheus, report):
     def totals():
-        names = ("requests", "clicks", "revenue")
-        return [prometheus.now(REQUESTS.replace("requests", name)).get("") for name in names]
+        return [prometheus.figure("lift", title) for title in ("Requests", "Clicks", "Revenue")]
 
     eventually(lambda: totals() == close_to([report["requests"], report["clicks"], report["revenue"]]), 120, totals)
     gate, intervals = report["policies"]["gate"], report["intervals"]["gate"]
@@ -111,7 +108,7 @@ def test_the_figures_equal_replays_before_and_after_the_learner_is_killed(broker
         report = replay(stack, first, second, "--model", model)
         assert_shows(prometheus, report)
 
-        (history,) = prometheus.since(REQUESTS, started_s)
+        (history,) = prometheus.since(expression("lift", panels("lift")["Requests"]["targets"][0]), started_s)
         requests = [float(value) for _, value in history["values"]]
         assert [*requests, report["requests"]] == sorted([*requests, report["requests"]]), "it never fell or overshot"
         assert requests[0] == 0

@@ -3,6 +3,7 @@ import pytest
 from prometheus_client.openmetrics.exposition import generate_latest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
+from stream import Gate
 from stream.events.catalogue import Catalogue
 from stream.events.pack import pack
 from stream.events.parse import parse_object
@@ -152,3 +153,20 @@ def test_recent_auc_and_drift_notice_a_change_that_all_time_figures_blur(events,
     assert found["swing_model_recent_auc", "logistic"] < watched.found["swing_model_recent_auc", "logistic"] - 0.02
     assert watched.found["swing_feature_drift", "log_score"] < 0.2
     assert found["swing_feature_drift", "log_score"] > 0.5
+
+
+def test_live_lifts_appear_once_the_gate_withholds(watched):
+    def found_with(gate):
+        traffic = simulator(5000, decide=gate.decide_many, outcomes=0.2)
+        return Watched(list(traffic.events())).found
+
+    with Gate(settings=SETTINGS) as gate:
+        idle = found_with(gate)
+        gate.add_ads([event for event in simulator(0).events() if event["type"] == "ad"])
+        gate.use(watched.learner.latest)
+        acting = found_with(gate)
+    assert idle["swing_live_configured_holdout_ratio"] == 0.05
+    assert not labelled(idle, "swing_live_lift_ratio") and not labelled(idle, "swing_live_requests_total")
+    assert acting["swing_live_lift_ratio", "estimate", "coverage"] == pytest.approx(-0.3, abs=0.1)
+    assert sum(labelled(acting, "swing_live_clicks_total").values()) == acting["swing_clicks_total"]
+    assert ("estimate", "value_per_user", "order") in labelled(acting, "swing_live_outcome_lift_ratio")
