@@ -14,9 +14,9 @@ from scipy.linalg import blas, lapack
 from features.jit import Array
 from stream.learning.state import FIXED, Belief
 
-EXACT_STEPS = 16
-"""After these, the curvature comes from a sample of each batch and the penalties are tuned less often."""
-SAMPLE_EVERY = 4
+EXACT_STEPS = 12
+"""After these, a large batch adds so little curvature that a sample of every few batches does as well."""
+LARGE_BATCH, REFRESH_EVERY, SAMPLE_EVERY = 512, 4, 2
 TUNE_EVERY = 8
 FIRST_TUNINGS = 8
 SHARED_EVIDENCE = 2.0
@@ -24,6 +24,8 @@ SHARED_EVIDENCE = 2.0
 PRECISION_RANGE = (1.0, 1e6)
 MAX_STEP = 1.0
 """The most that one step may change the log-odds of a typical example."""
+SURPRISING_STEP = 0.2
+"""A step this large says that the features have changed, and the curvature is out of date."""
 
 
 class Newton(optim.base.Optimizer):
@@ -32,51 +34,64 @@ class Newton(optim.base.Optimizer):
     def __init__(self, belief: Belief) -> None:
         super().__init__(lr=1.0)
         self.belief = belief
+        self._factor: Array | None = None
 
     def prepare(self, rows: Array, curvatures: Array, spreads: Array, fade: float) -> None:
         """`curvatures` are the loss's second derivatives, p(1 - p) times each row's weight."""
-        belief = self.belief
-        every = SAMPLE_EVERY if belief.steps >= EXACT_STEPS and len(rows) >= 256 * SAMPLE_EVERY else 1
-        scaled = rows[::every] * np.sqrt(every * curvatures[::every])[:, None]
-        belief.curvature = blas.dsyrk(1.0, scaled.T, beta=fade, c=belief.curvature.T, overwrite_c=True).T
-        belief.mass = belief.mass * fade + float(curvatures.sum())
-        self._rows, self._variances, self._fade = len(rows), spreads**2, fade
+        self._rows, self._curvatures, self._variances, self._fade = rows, curvatures, spreads**2, fade
 
     def step(self, w: Any, g: Any) -> Any:
         belief = self.belief
         offset = belief.weights - belief.prior
         # The past data's pull on the weights is what the last penalty held in balance.
-        pull = np.fromiter(g.values(), float, len(offset)) * self._rows - self._fade * belief.penalties * offset
-        tuning = belief.steps < EXACT_STEPS or belief.steps % TUNE_EVERY == 0
-        for _ in range(FIRST_TUNINGS if belief.steps == 0 else 1):
-            belief.penalties = belief.precisions * self._variances
-            factor = self._factor()
-            change = lapack.dpotrs(factor, pull + belief.penalties * offset)[0]
-            if tuning:
-                self._tune(factor, offset - change)
-        size = np.sqrt(max(change @ blas.dsymv(1.0, belief.curvature.T, change), 0) / max(belief.mass, 1e-9))
-        change /= max(size / MAX_STEP, 1.0)
-        for name, amount in zip(g, change.tolist(), strict=True):
+        pull = np.fromiter(g.values(), float, len(offset)) * len(self._rows) - self._fade * belief.penalties * offset
+        belief.unmeasured += 1
+        belief.unfaded *= self._fade
+        exact = belief.steps < EXACT_STEPS or len(self._rows) < LARGE_BATCH
+        change = None if exact or belief.steps % REFRESH_EVERY == 0 else self._solve(pull, offset)
+        if change is None or self._size(change) > SURPRISING_STEP:
+            self._measure_curvature(1 if exact else SAMPLE_EVERY)
+            for _ in range(FIRST_TUNINGS if belief.steps == 0 else 1):
+                belief.penalties, self._factor = belief.precisions * self._variances, None
+                change = self._solve(pull, offset)
+                if belief.steps < EXACT_STEPS or belief.steps % TUNE_EVERY == 0:
+                    self._tune(offset - change)
+        assert change is not None
+        for name, amount in zip(g, (change / max(self._size(change) / MAX_STEP, 1.0)).tolist(), strict=True):
             w[name] -= amount
         belief.steps += 1
         return w
 
-    def _factor(self) -> Array:
-        """The Cholesky factor of the curvature with the penalties."""
-        total = self.belief.curvature.copy()
-        diagonal = np.einsum("ii->i", total)
-        diagonal += self.belief.penalties + 1e-12 * diagonal
-        factor, failed = lapack.dpotrf(total.T, overwrite_a=True)
-        if failed:
-            raise FloatingPointError("the curvature is not positive definite")
-        return factor
+    def _measure_curvature(self, every: int) -> None:
+        """This batch stands for all since the last that was measured."""
+        belief = self.belief
+        scaled = self._rows[::every] * np.sqrt(every * belief.unmeasured * self._curvatures[::every])[:, None]
+        belief.curvature = blas.dsyrk(1.0, scaled.T, beta=belief.unfaded, c=belief.curvature.T, overwrite_c=True).T
+        belief.unmeasured, belief.unfaded = 0, 1.0
 
-    def _tune(self, factor: Array, offset: Array) -> None:
+    def _solve(self, pull: Array, offset: Array) -> Array:
+        if self._factor is None:
+            total = self.belief.curvature.copy()
+            diagonal = np.einsum("ii->i", total)
+            diagonal += self.belief.penalties + 1e-12 * diagonal
+            self._factor, failed = lapack.dpotrf(total.T, overwrite_a=True)
+            if failed:
+                raise FloatingPointError("the curvature is not positive definite")
+        return lapack.dpotrs(self._factor, pull + self.belief.penalties * offset)[0]
+
+    def _size(self, change: Array) -> float:
+        """How far a step moves the log-odds of this batch's typical example."""
+        every = max(len(self._rows) // 256, 1)
+        return float(
+            np.sqrt(np.average((self._rows[::every] @ change) ** 2, weights=self._curvatures[::every] + 1e-12))
+        )
+
+    def _tune(self, offset: Array) -> None:
         belief = self.belief
         free = belief.families != FIXED
         if not free.any():
             return
-        inverse = lapack.dtrtri(factor)[0]
+        inverse = lapack.dtrtri(self._factor)[0]
         determined = np.maximum(1 - belief.penalties * np.einsum("ij,ij->i", inverse, inverse), 0)[free]
         squares, families = (offset**2 * self._variances)[free], belief.families[free]
         common = np.clip(determined.sum() / max(squares.sum(), 1e-12), *PRECISION_RANGE)

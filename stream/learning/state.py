@@ -33,7 +33,9 @@ class Belief:
     penalties: Array
     curvature: Array
     """The lower triangle."""
-    mass: float = 0.0
+    unmeasured: int = 0
+    unfaded: float = 1.0
+    """The batches that `curvature` does not have yet, and the share of it that they would have left."""
     steps: int = 0
 
     @classmethod
