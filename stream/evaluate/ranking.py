@@ -34,9 +34,9 @@ class Rankings:
         return self._measure(swings[self._owners])
 
     def thresholded(self, covered: int) -> Shown:
-        """Only the ads that reach one global score, set so that `covered` queries get an ad."""
+        """Only the ads that reach one global score, set so that `covered` queries get an ad. All means no cut."""
         swings = best(self._sets.top_scores, covered)
-        lowest = self._sets.top_scores[swings].min(initial=np.inf)
+        lowest = self._sets.top_scores[swings].min(initial=np.inf) if covered < len(swings) else -np.inf
         return self._measure(swings[self._owners] & (self._sets.scores >= lowest))
 
     def _measure(self, shown: Array) -> Shown:

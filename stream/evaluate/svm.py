@@ -104,7 +104,8 @@ def _trials(rows: Array, labels: Array) -> list[_Trial]:
 
 
 def _fit(gram: Array, labels: Array, cost: float) -> SVC:
-    return SVC(C=cost, kernel="precomputed").fit(gram, labels)
+    """Unless both classes weigh the same, an SVM gives up on a rare one and its margins rank nothing."""
+    return SVC(C=cost, kernel="precomputed", class_weight="balanced").fit(gram, labels)
 
 
 def _margins(model: SVC, gram: Array) -> Array:

@@ -57,6 +57,13 @@ def test_tuning_finds_the_kernel_that_a_curved_boundary_needs(random):
     assert np.mean(found["svm"].swings == labels[200:]) > 0.9
 
 
+def test_every_kernel_still_ranks_when_one_class_is_rare(random):
+    rows = random.normal(size=(1500, 10))
+    labels = rows[:, 0] + random.normal(size=1500) > -2
+    for found in svms(Split(rows[:500], labels[:500], rows[500:]), KERNELS).values():
+        assert auc(labels[500:], found.scores).value > 0.8
+
+
 def test_thinning_keeps_the_balance_and_a_rare_class():
     assert np.bincount(thinned(np.arange(1000) % 4 == 0, 100) % 4 == 0).tolist() == [75, 25]
     assert set(range(994, 1000)) <= set(thinned(np.arange(1000) >= 994, 100))

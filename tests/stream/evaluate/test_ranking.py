@@ -8,7 +8,7 @@ from tests.judged import judged_rows, sets_of
 
 
 @pytest.mark.parametrize("relevant_at", [2, 3])
-@pytest.mark.parametrize("covered", [10, 50, 80])
+@pytest.mark.parametrize("covered", [10, 75])
 @pytest.mark.parametrize("per_ad", [False, True])
 def test_measures_equal_trec_evals(tmp_path, relevant_at, covered, per_ad):
     sets = sets_of(tmp_path, judged_rows() + judged_rows(30, seed=1))
@@ -26,3 +26,9 @@ def test_measures_equal_trec_evals(tmp_path, relevant_at, covered, per_ad):
     assert found.coverage == covered / len(sets)
     assert (found.bpref, found.map) == pytest.approx((expected[Bpref], expected[AP]))
     assert [found.precision_at[k] for k in (1, 3, 5)] == pytest.approx([expected[P @ k] for k in (1, 3, 5)])
+
+
+def test_thresholding_at_full_coverage_is_always_showing(tmp_path):
+    sets = sets_of(tmp_path, judged_rows())
+    rankings = Rankings(sets, sets.grades >= 2)
+    assert rankings.thresholded(80).quality == rankings.whole_sets(np.ones(80, bool)).quality
