@@ -45,8 +45,9 @@ def _unusual(fields: dict[str, Any]) -> Question | Invalid:
             fields[name] = list(fields[name])  # it can be read only once
     try:
         return Question(slate_of(fields), quick.from_validated(cast(schema.Impression, parse_object(fields))))
-    except BadRecord as error:
-        return Invalid(slate_of(fields), str(error), _user(fields.get("user_id"), fields.get("request_id")))
+    except Exception as error:  # such as a value nested too deeply to be quoted
+        problem = str(error) if isinstance(error, BadRecord) else f"it cannot be read ({type(error).__name__})"
+        return Invalid(slate_of(fields), problem, _user(fields.get("user_id"), fields.get("request_id")))
 
 
 def arm_of(asked: Question | Invalid, holdout: float) -> Arm:
@@ -56,4 +57,4 @@ def arm_of(asked: Question | Invalid, holdout: float) -> Arm:
 
 
 def _user(user_id: object, request_id: object) -> object:
-    return user_id if isinstance(user_id, str | int) and user_id != "" else request_id
+    return next((each for each in (user_id, request_id) if isinstance(each, str | int) and each != ""), "")

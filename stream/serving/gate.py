@@ -69,7 +69,7 @@ class Gate:
         self._catalogue, self._standing, self._throttle = Catalogue(), _Standing(), logs.Throttle()
         serve = self._settings.serve
         model, ad_files = model or serve.model, [ads] if isinstance(ads, str | os.PathLike) else list(ads or serve.ads)
-        files: list[Source] = [AdFiles(list(map(os.fspath, ad_files)), self._settings)] if ad_files else []
+        files: list[Source] = [AdFiles([os.fspath(file) for file in ad_files], self._settings)] if ad_files else []
         files += [ModelFileSource(os.fspath(model))] if model else []
         self._followers = [Follower(source, self._take, serve.poll) for source in files]
         for follower in self._followers:

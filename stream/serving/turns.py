@@ -24,7 +24,11 @@ class Turns:
 
     def _answer(self) -> None:
         waiting, self._waiting = self._waiting, []
-        answers = self._gate.decide_many([impression for impression, _ in waiting])
-        for (_, future), answer in zip(waiting, answers, strict=True):
-            if not future.cancelled():
-                future.set_result(answer)
+        try:
+            answers = self._gate.decide_many([impression for impression, _ in waiting])
+            for (_, future), answer in zip(waiting, answers, strict=True):
+                if not future.cancelled():
+                    future.set_result(answer)
+        finally:
+            for _, future in waiting:
+                future.cancel()  # whatever has happened, no caller is left waiting

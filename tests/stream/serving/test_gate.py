@@ -281,3 +281,11 @@ def test_a_forked_worker_goes_on_following(tmp_path):
 def test_a_request_without_a_placement_is_judged_like_one_on_a_new_placement(gate):
     unnamed, new = gate.decide_many(request_that_is("relevant") | {"placement": name} for name in (None, "new"))
     assert unnamed == new
+
+
+@pytest.mark.parametrize("field", ["request_id", "ts", "query", "context"])
+def test_a_value_nested_past_any_limit_keeps_the_slate(gate, field):
+    request, nested = request_that_is("withheld"), {}
+    for _ in range(3000):
+        nested = {"a": nested}
+    assert gate.decide(request | {field: nested, "user_id": None})["shown"] == request["shown"]

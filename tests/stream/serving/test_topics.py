@@ -1,6 +1,7 @@
 """The gate, the server and `swing models` on a real broker."""
 
 import json
+import signal
 from contextlib import closing
 from dataclasses import replace
 
@@ -119,7 +120,7 @@ def test_a_gate_answers_while_kafka_is_down_and_follows_again_after(java, tmp_pa
             reaches(gate, version=1)
             before = gate.decide(request)
             assert before["shown"] == []
-            broker.stop()
+            broker.stop(signal.SIGKILL)
             eventually(lambda: gate.decide(request) != before or gate.status().problems)
             assert gate.decide(request) == before
             broker.start()
