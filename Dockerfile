@@ -14,9 +14,8 @@ ENV PATH=/opt/swing/bin:$PATH \
 
 # Compile the kernels now, so that a new container does not spend its first half minute on it.
 RUN swing simulate --requests 20000 --clicked 0.2 --outcomes 0.1 -o warm.jsonl \
-    && swing replay warm.jsonl --save-model warm.model \
-    && swing replay warm.jsonl --model warm.model \
-    && rm warm.jsonl warm.model
+    && swing replay warm.jsonl \
+    && rm warm.jsonl
 
 ENTRYPOINT ["swing"]
 CMD ["--help"]

@@ -115,7 +115,7 @@ _QUALITY = [
         0.5,
     ),
 ]
-_SCORES = [
+_SCORES: list[panels.Panel] = [
     distribution(
         "Click probability",
         "Recent slates by what the gate's model gave them. Bad: they all fall in one row, or jump with no cause.",
@@ -136,7 +136,7 @@ _SCORES = [
         {"score cut-off": latest("swing_gate_score_cutoff"), "CMS cut-off": latest("swing_gate_cms_cutoff")},
     ).min(0),
 ]
-_CHANGE = [
+_CHANGE: list[panels.Panel] = [
     lines(
         "Model age over time",
         "It drops with each new model. Bad: it only climbs, as models are refused or learning is paused.",

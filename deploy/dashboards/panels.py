@@ -72,7 +72,7 @@ def lines(
 
 
 def bands(title: str, description: str, parts: Sequence[Band], mark: float = 0) -> timeseries.Panel:
-    queries = {}
+    queries: dict[str, str] = {}
     for band in parts:
         queries |= {band.name: band.value, f"{band.name}, low": band.low, f"{band.name}, high": band.high}
     panel = lines(title, description, SHARE, queries, mark=mark)
@@ -148,7 +148,7 @@ def board(name: str, question: str, window: str, rows: Mapping[str, Sequence[Pan
 
 def _link_to_the_others() -> dashboard.DashboardLink:
     link = dashboard.DashboardLink("swing").type(models.DashboardLinkType.DASHBOARDS).tags(["swing"]).keep_time(True)
-    link.build().placement = None  # the SDK's default hides it in a menu
+    link.build().placement = None  # type: ignore[assignment]  # the SDK's default hides it in a menu
     return link
 
 
