@@ -16,7 +16,7 @@ import msgspec
 from confluent_kafka import Producer
 
 from stream.kafka import topics
-from stream.kafka.status import ROLES
+from stream.metrics.status import ROLES
 from stream.settings import load_settings
 from stream.settings.kafka import KINDS
 from stream.simulate.settings import Traffic

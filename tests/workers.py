@@ -106,7 +106,7 @@ class Fleet:
 
     def start(self, environment=None, **options):
         log = self.folder / f"worker-{len(self.started)}.log"
-        log.touch()
+        log.write_bytes(b"")
         self.started.append(WorkerProcess(self.launch(self.environment | (environment or {}), log, **options), log))
         return self.started[-1]
 

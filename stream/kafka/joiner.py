@@ -17,8 +17,8 @@ from stream.kafka.lane import Closed, Lane
 from stream.kafka.member import Bookmark, Member
 from stream.kafka.reading import Shelf
 from stream.kafka.records import Lesson
-from stream.kafka.status import Status
 from stream.kafka.teacher import Teacher
+from stream.metrics.status import Status
 from stream.settings import Settings
 
 STEP_REQUESTS, STEP_BLOCKS = 8192, 1000
@@ -27,6 +27,8 @@ MAX_READY_BLOCKS = 2000
 KEPT_EVENTS = 1_000_000
 """How many events a worker remembers after their windows have closed, for clicks and impressions that come late."""
 _RESTORE_SLICE_S = 0.3
+_QUIET_COMMIT_S = 60
+"""Even with nothing to say it commits this often, so that its offset does not expire behind it."""
 
 
 class Joiner:
@@ -100,7 +102,8 @@ class Joiner:
         ready = self._ready(now_s)
         chosen = _earliest(ready)
         times_us = [time_us for lane, rows in ready.items() if (time_us := _first_us(lane, rows)) is not None]
-        if not times_us and not any(lane.has_news for lane in self._lanes.values()):
+        overdue = time.monotonic() - self._teacher.wrote_at_s > _QUIET_COMMIT_S
+        if not times_us and not any(overdue or lane.has_news for lane in self._lanes.values()):
             self._member.ends()
             self._own_status.progressed()
             return

@@ -9,8 +9,8 @@ from stream.kafka import topics
 from stream.kafka.checkpoint import Checkpoint, StateTopic
 from stream.kafka.member import Bookmark, Member
 from stream.kafka.models import progress_record
-from stream.kafka.status import Status
 from stream.kafka.tenure import Tenure
+from stream.metrics.status import Status
 from stream.metrics.worker import WorkerMetrics
 from stream.settings import Settings
 

@@ -13,8 +13,8 @@ from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError
 
 from stream import logs
 from stream.kafka import clients
-from stream.kafka.status import RoleStatus
 from stream.kafka.transactions import Transactions
+from stream.metrics.status import RoleStatus
 from stream.settings.kafka import KafkaSettings
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from features.statistics.bundle import Statistics
 from stream import codec
+from stream.errors import SwingError
 from stream.kafka import chunks, clients, topics
 from stream.kafka.reading import Tail, place
 from stream.settings.kafka import KafkaSettings
@@ -108,9 +109,16 @@ class ModelsTopic:
         parts = chunks.split(codec.dumps(version.statistics), _PINNED_CHUNK) if version else []
         pinned = Manifest(version.model, tuple(part.key for part in parts)) if version else None
         self.refresh()
+        if version:
+            self.refuse_other_features(version.model)
         stale = {key for key in self._chunks if key.startswith(_PINNED_CHUNK)} - {part.key for part in parts}
         control = chunks.Write(_CONTROL, codec.dumps(replace(self.control, pinned=pinned)))
         self._write([*parts, control, *(chunks.Write(key, None) for key in stale)])
+
+    def refuse_other_features(self, pinned: Model) -> None:
+        """The learner could not use the examples that such a model makes."""
+        if self.newest and self.newest.model.recipe != pinned.recipe:
+            raise SwingError("a pinned model must have the same [features] settings as the workers")
 
     def switch(self, *, off: bool) -> None:
         self.refresh()

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
 from stream.errors import SwingError
-from stream.kafka.status import Status
+from stream.metrics.status import Status
 from stream.settings.kafka import KafkaSettings
 
 

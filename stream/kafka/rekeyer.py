@@ -25,9 +25,9 @@ from stream.kafka.intake import SourceReader
 from stream.kafka.member import Bookmark, Member
 from stream.kafka.reading import place
 from stream.kafka.records import BLOCK_ROWS, ClickBlock, Report, fitted
-from stream.kafka.status import Status
 from stream.kafka.watermarks import Mark, Source, stretches, wild_from_us
 from stream.lift.comparisons import OUTCOME_LAG_US
+from stream.metrics.status import Status
 from stream.settings import Settings
 
 BATCH_RECORDS, BATCH_BYTES = 16_384, 24 << 20

@@ -35,7 +35,7 @@ class Teacher:
         self._blank: Version | None = None
         self._unlearned: deque[tuple[int, int]] = deque()
         """The last offset and the first event time of each step that the learner has not taken in."""
-        self._wrote_at_s = time.monotonic()
+        self.wrote_at_s = time.monotonic()
 
     def may_go_on(self, next_us: int | None) -> bool:
         """In a backlog, a joiner that ran ahead of the learner or of the others would score with stale versions."""
@@ -48,7 +48,7 @@ class Teacher:
         if len(self._unlearned) > MAX_UNLEARNED_STEPS and next_us > self._unlearned[0][1] + window_us:
             return False
         ahead = progress.slowest_us is not None and next_us > progress.slowest_us + window_us
-        return not ahead or time.monotonic() - self._wrote_at_s > self._settings.kafka.session_timeout
+        return not ahead or time.monotonic() - self.wrote_at_s > self._settings.kafka.session_timeout
 
     def lessons(self, blocks: list[Joined]) -> Iterator[bytes]:
         """The encoded examples, in time order."""
@@ -64,7 +64,7 @@ class Teacher:
                 first_slot += len(block.slots)
 
     def wrote(self, offset: int, blocks: list[Joined]) -> None:
-        self._wrote_at_s = time.monotonic()
+        self.wrote_at_s = time.monotonic()
         if times_us := [int(each.impressions.requests["ts_us"].min()) for each in blocks if len(each.impressions)]:
             self._unlearned.append((offset, min(times_us)))
 
@@ -76,6 +76,7 @@ class Teacher:
         """Those that these impressions need. Others stay compressed."""
         models = self._models
         if pinned := models.control.pinned:
+            models.refuse_other_features(pinned.model)
             return Versions(models.version(pinned))
         manifests = sorted(models.manifests.values(), key=lambda each: (each.model.stamp_us, each.model.number))
         needed = np.unique(

@@ -12,8 +12,8 @@ from kafka.producer.future import FutureRecordMetadata
 from kafka.structs import ConsumerGroupMetadata
 
 from stream.kafka import clients
-from stream.kafka.status import RoleStatus
 from stream.kafka.topics import MAX_MESSAGE_BYTES
+from stream.metrics.status import RoleStatus
 from stream.settings.kafka import KafkaSettings
 
 COMMIT_TIMEOUT_S = 40

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
+from math import ceil
 from threading import Event, Thread
 from typing import Protocol
 
@@ -15,9 +16,10 @@ from stream.kafka import clients, memory, topics
 from stream.kafka.joiner import Joiner
 from stream.kafka.learning import Learning
 from stream.kafka.rekeyer import Rekeyer
-from stream.kafka.status import ROLES, Status
 from stream.kafka.tenure import Misconfigured
+from stream.metrics.status import ROLES, Status
 from stream.metrics.worker import WorkerMetrics
+from stream.pipeline.knowledge import recipe_of
 from stream.settings import Settings
 from stream.settings.kafka import KafkaSettings
 
@@ -35,6 +37,7 @@ class Role(Protocol):
 
 class Worker:
     def __init__(self, settings: Settings) -> None:
+        _check(settings)
         self.settings, self.status = settings, Status()
         self.metrics = WorkerMetrics(self.status)
         self._stopping, self._asked_to_stop = Event(), False
@@ -95,6 +98,16 @@ class Worker:
         if self._throttle.allows(type(error).__name__):
             logs.error("retrying", f"{problem}. Trying again", None if expected else error, role=role)
         return problem
+
+
+def _check(settings: Settings) -> None:
+    recipe_of(settings.features)  # a taxonomy that cannot be read should stop the start
+    kafka, join = settings.kafka, settings.join
+    if kafka.retention < (needed_s := 2 * (2 * (join.window + join.grace) + kafka.patience)):
+        raise Misconfigured(
+            f"kafka.retention should be at least {ceil(needed_s / 3600)}h for this join.window and kafka.patience, "
+            "or impressions would expire while they wait. Topics that exist need their retention.ms raised too"
+        )
 
 
 def _prepare_topics(kafka: KafkaSettings) -> None:

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from operator import attrgetter
 
-from stream.kafka.status import Status
 from stream.metrics.metric import Metrics
+from stream.metrics.status import Status
 
 
 def _by_role(field: str) -> Callable[[Status], list[tuple[str, float]]]:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import Metric as Family
 
-from stream.kafka.status import Status
 from stream.metrics.live import LIVE
 from stream.metrics.model import MODEL
 from stream.metrics.process import PROCESS
 from stream.metrics.reading import Reader, Reading
 from stream.metrics.shadow import SHADOW
+from stream.metrics.status import Status
 from stream.metrics.totals import TOTALS
 from stream.pipeline.learner import Learner
 from stream.version import Model

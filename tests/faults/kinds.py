@@ -4,8 +4,8 @@ import signal
 import time
 from functools import partial
 
-from stream.kafka.status import ROLES
 from stream.kafka.transactions import STEPS
+from stream.metrics.status import ROLES
 from tests.workers import eventually
 
 SESSION_TIMEOUT_S = 3

@@ -10,6 +10,7 @@ from stream.join import END_OF_TIME_US
 from stream.kafka import clients, topics
 from stream.kafka.history import open_topics
 from stream.kafka.send import Sender
+from stream.kafka.worker import Worker
 from stream.settings import load_settings
 from tests.broker import free_port
 from tests.workers import consume
@@ -66,6 +67,11 @@ def test_contradictory_settings_are_refused_without_their_secrets(flags, cause):
     with pytest.raises(SwingError, match=cause) as raised:
         load_settings(flags=flags, environ={})
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_window_that_would_outlast_the_topics_is_refused():
+    with pytest.raises(SwingError, match=r"kafka\.retention should be at least 99h"):
+        Worker(load_settings(flags={"join.window": "1d"}, environ={}))
 
 
 def test_a_replay_of_the_topics_is_a_replay_of_the_file_and_joins_no_group(environment, kafka, sample):

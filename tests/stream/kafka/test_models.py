@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from features.extractor import Recipe
 from stream import codec
 from stream.errors import SwingError
 from stream.kafka import chunks, clients, models, topics
@@ -77,6 +78,13 @@ def test_old_versions_and_their_chunks_are_deleted_but_a_pinned_one_stays(kafka,
         assert table.keys() == needed | {"version/2", "version/3", "control"}
         follower.pin(None)
         assert follower.current.model.number == 3
+
+
+def test_a_model_with_other_features_cannot_be_pinned(kafka, topic, blank):
+    publish(kafka, topic, [blank])
+    other = replace(blank.model, recipe=Recipe(language="german"))
+    with pytest.raises(SwingError, match=r"same \[features\] settings"):
+        topic.pin(Version(other, blank.statistics))
 
 
 def test_a_damaged_chunk_is_noticed():

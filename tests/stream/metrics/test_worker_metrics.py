@@ -8,7 +8,7 @@ from stream.events.catalogue import Catalogue
 from stream.events.pack import pack
 from stream.events.parse import parse_object
 from stream.inputs.log import Log
-from stream.kafka.status import Status
+from stream.metrics.status import Status
 from stream.metrics.worker import WorkerMetrics
 from stream.policy.decider import GATE, MAX_PLACEMENTS
 from stream.replay.backtest import Backtest, run
