@@ -197,9 +197,13 @@ def measure_budget(live: Loop, shadow: LocalLoop, clicks: int) -> Iterator[str]:
     yield f"the backtest predicts {shadow.estimate():.2%}"
 
 
-def measure_outage(loop: LocalLoop) -> Iterator[str]:
-    loop.run_to(OUTAGE_S + 2 * 3600)
-    yield "ads shown, by hour: " + " ".join(f"{each.ads / each.planned:.1%}" for each in _hours(loop, OUTAGE_S, 2))
+def measure_outage(loop: LocalLoop, control: LocalLoop) -> Iterator[str]:
+    """The share moves with ordinary learning too, so `control` has the same visitors and no outage."""
+    for name, each in (("with", loop), ("without", control)):
+        each.run_to(OUTAGE_S + 2 * 3600)
+        shares = " ".join(f"{hour.ads / hour.planned:.1%}" for hour in _hours(each, OUTAGE_S, 2))
+        last = each.diary.between(OUTAGE_S - 900, OUTAGE_S)
+        yield f"ads shown {name} it, by hour: {shares}; in the quarter hour before: {last.ads / last.planned:.1%}"
     watch = loop.learner.knowledge.watch
     yield f"pauses: {watch.pauses}; learning has {'not ' * watch.paused}resumed"
 
@@ -236,7 +240,9 @@ def main(seeds: tuple[int, ...], clicks: int, clicked: float, brokers: str | Non
         )
         with ExitStack() as exits:
             if outage:
-                lines = measure_outage(LocalLoop(settings, traffic, Faults(outage_at=OUTAGE_S)))
+                lines = measure_outage(
+                    LocalLoop(settings, traffic, Faults(outage_at=OUTAGE_S)), LocalLoop(settings, traffic)
+                )
             else:
                 live = KafkaLoop(_own_topics(brokers), traffic, exits) if brokers else LocalLoop(settings, traffic)
                 lines = measure_budget(live, LocalLoop(settings, traffic, gated=False), clicks)
