@@ -60,7 +60,7 @@ class Bench:
 
 def finish(fleet, truth, watch=lambda requests: None):
     def done():
-        time.sleep(1)
+        time.sleep(3)
         totals = fleet.totals()
         watch(totals.requests if totals else 0)
         return totals and totals[:2] == (truth.requests, truth.clicks)

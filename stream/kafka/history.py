@@ -13,7 +13,7 @@ from stream.inputs.reading import Progress
 from stream.inputs.rejects import Reject
 from stream.join import Join
 from stream.kafka import clients, topics
-from stream.kafka.intake import Intake, SourceReader
+from stream.kafka.intake import PARSED_AT_ONCE, Intake, SourceReader
 from stream.kafka.reading import batches_until, place
 from stream.settings import Settings
 
@@ -35,7 +35,10 @@ def open_topics(
     kafka, reader = settings.kafka, SourceReader(settings)
     since_us, until_us = since_us - MARGIN_US, until_us + Join(settings.join).retention_us + MARGIN_US
     with Log(settings, on_reject=on_reject, keep=keep) as log:
-        with clients.plain_errors(kafka), closing(clients.consumer(kafka, fetch_max_wait_ms=5)) as consumer:
+        with (
+            clients.plain_errors(kafka),
+            closing(clients.consumer(kafka, fetch_max_wait_ms=5, max_poll_records=4 * PARSED_AT_ONCE)) as consumer,
+        ):
             partitions = [TopicPartition(t, p) for t, count in topics.find_sources(kafka).items() for p in range(count)]
             firsts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
             done, total = 0, sum(ends.values()) - sum(firsts.values())

@@ -11,6 +11,9 @@ from stream.inputs.records import record_parser
 from stream.inputs.rejects import IGNORED
 from stream.settings import Settings
 
+PARSED_AT_ONCE = 256
+"""Few enough that their objects are still in the processor's cache when they are packed."""
+
 
 @dataclass(slots=True)
 class Intake:

@@ -148,10 +148,8 @@ class Lane:
         spans_one = np.searchsorted(times_us, entries["first_us"]) < np.searchsorted(
             times_us, entries["last_us"], "right"
         )
-        blocks = map(
-            self._impressions_of,
-            np.flatnonzero(spans_one & (entries["state"] == CLOSED) & (entries["kind"] == HEADERS)),
-        )
+        rows = np.flatnonzero(spans_one & (entries["state"] == CLOSED) & (entries["kind"] == HEADERS))
+        blocks = (self._impressions_of(row) for row in rows)
         found = [block.take(np.flatnonzero(np.isin(block.requests["request"], requests))) for block in blocks if block]
         return Impressions.concatenate(found) if found else None
 

@@ -18,7 +18,7 @@ from stream.settings.kafka import KafkaSettings
 class _Quiet(WSGIRequestHandler):
     timeout = 10
 
-    def log_message(self, *_: object) -> None:  # type: ignore[override]
+    def log_message(self, *_: object) -> None:
         pass
 
 

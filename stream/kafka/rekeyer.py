@@ -21,7 +21,7 @@ from stream.inputs.rejects import HARMLESS
 from stream.join import Join, headers_of
 from stream.kafka import topics
 from stream.kafka.chunks import CHUNK_BYTES
-from stream.kafka.intake import SourceReader
+from stream.kafka.intake import PARSED_AT_ONCE, SourceReader
 from stream.kafka.member import Bookmark, Member
 from stream.kafka.reading import place
 from stream.kafka.records import BLOCK_ROWS, ClickBlock, Report, fitted
@@ -69,7 +69,8 @@ class Rekeyer:
             for partition, bookmark in bookmarks.items():
                 self._member.seek(partition, bookmark and bookmark.offset)
         for partition, records in polled.items():
-            self._take_in(self._sources[partition], records)
+            for start in range(0, len(records), PARSED_AT_ONCE):
+                self._take_in(self._sources[partition], records[start : start + PARSED_AT_ONCE])
         pending = self._pending
         full = pending.records >= BATCH_RECORDS or pending.bytes >= BATCH_BYTES
         if full or time.monotonic() - pending.since_s >= min(1, self._kafka.idle / 2):
@@ -127,7 +128,8 @@ class Rekeyer:
         ends, now_s, marks = self._member.ends(), time.monotonic(), []
         for partition, source in self._sources.items():
             source.read_to(bookmarks[partition].offset, ends[partition], now_s)
-            marks.append(Mark(*partition, source.watermark_us, now_s - source.active_at_s >= self._kafka.idle))
+            idle = now_s - source.active_at_s >= self._kafka.idle
+            marks.append(Mark(partition.topic, partition.partition, source.watermark_us, idle))
         return Report(marks, {topic: len(self._member.consumer.partitions_for_topic(topic)) for topic in self._topics})
 
     def _write(self, pending: _Pending, report: Report) -> None:

@@ -87,9 +87,9 @@ class Transactions:
         clients.discard(self._producer)
 
 
-def _within(timeout_s: float, work: Callable[[], None]) -> None:
+def _within(timeout_s: float, work: Callable[[], object]) -> None:
     """The client's transactional calls wait for ever, so they are left to a thread that can be abandoned."""
-    outcome: Future[None] = Future()
+    outcome: Future[object] = Future()
 
     def run() -> None:
         try:
