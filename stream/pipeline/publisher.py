@@ -99,9 +99,7 @@ def _scoring_decider(known: Knowledge, linear: Linear | None, settings: Settings
     names = known.positions.names
     decider["placements"] = NO_PLACEMENT
     decider["placements"][1 : len(names)] = keys(names[1:])
-    logits = base_logits(known.positions.ctr())
-    decider["base_logits"][:, 1:] = logits[0]  # the unused rows too, whose key of 0 is also that of no placement
-    decider["base_logits"][: len(names), 1:] = logits
+    decider["base_logits"][: len(names), 1:] = base_logits(known.positions.ctr())
     decider["model"], decider["phase"] = MODELS.index(settings.learning.model), COLD if linear is None else LEARNING
     if linear is not None:
         used = columns.select(known.recipe.only)
