@@ -49,15 +49,13 @@ class Catalogue:
         return iter(list(self._edits))
 
     def add(self, ads: Iterable[Ad]) -> None:
-        ads = list(ads)
-        for ad, cell in zip(ads, (keys([ad["id"] for ad in ads]) % REVISION_CELLS).tolist(), strict=True):
-            fields = {} if ad.get("deleted") else {name: value for name in _FIELDS if (value := ad.get(name))}
-            if fields and (landing_page := ad.get("landing_page")):
-                fields["landing_page"] = landing_page[:MAX_LANDING_PAGE]
-            from_us = -FOREVER_US if (ts := ad.get("ts")) is None else ts
-            edits = dict(self._edits.get(ad["id"], ())) | {from_us: msgspec.msgpack.encode(fields)}
-            self._edits[ad["id"]] = tuple(sorted(edits.items())[-MAX_EDITS if self._bounded else 0 :])
-            self._edits.move_to_end(ad["id"])
+        news: dict[str, dict[int, bytes]] = {}
+        for ad in ads:
+            news.setdefault(ad["id"], {})[-FOREVER_US if (ts := ad.get("ts")) is None else ts] = _encoded(ad)
+        for (ad_id, new), cell in zip(news.items(), (keys(list(news)) % REVISION_CELLS).tolist(), strict=True):
+            edits = dict(self._edits.get(ad_id, ())) | new
+            self._edits[ad_id] = tuple(sorted(edits.items())[-MAX_EDITS if self._bounded else 0 :])
+            self._edits.move_to_end(ad_id)
             self.revisions[cell] += 1
             if self._bounded and len(self._edits) > MAX_ADS:
                 self._edits.popitem(last=False)
@@ -74,3 +72,10 @@ class Catalogue:
         return Listing(
             fields, edits[later - 1][0] if later else -FOREVER_US, edits[later][0] if later < len(edits) else FOREVER_US
         )
+
+
+def _encoded(ad: Ad) -> bytes:
+    fields = {} if ad.get("deleted") else {name: value for name in _FIELDS if (value := ad.get(name))}
+    if fields and (landing_page := ad.get("landing_page")):
+        fields["landing_page"] = landing_page[:MAX_LANDING_PAGE]
+    return msgspec.msgpack.encode(fields)
