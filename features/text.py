@@ -3,7 +3,7 @@
 import struct
 import unicodedata
 from collections.abc import Iterable
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +12,16 @@ import Stemmer
 from xxhash import xxh3_64_intdigest
 
 from features.jit import Array
+from features.word_table import END_OF_TEXT, WordTable
 
 TERMS = 1 << 20
 """Terms are hashed into this many ids."""
-MAX_CACHED_WORDS = 500_000
-MAX_CACHED_WORD_LENGTH = 40
 
 TOKEN = np.dtype([("term", "u4"), ("letters", "u4"), ("bigrams", "u8")])
 """`letters` is the stem's length. `bigrams` has one bit for each pair of adjacent letters, for spotting typos."""
-_TOKEN_BYTES = TOKEN.itemsize
 NUMBER = np.uint64(1 << 63)
 """This bit of `bigrams` is set in numbers only."""
+_END = bytes([END_OF_TEXT])
 _pack_token = struct.Struct("=IIQ").pack
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
@@ -49,8 +48,8 @@ def term_id(word: str) -> int:
     return xxh3_64_intdigest(word.encode()) % TERMS
 
 
-class Tokenizer(dict[str, bytes]):
-    """Splits text into stems. As a mapping, it caches the packed tokens of each run of non-space characters.
+class Tokenizer:
+    """Splits text into stems. It is not safe for two threads at once.
 
     >>> Tokenizer("english").words("Ski-Goggles for the Café, 2x4")
     ['ski', 'goggl', 'cafe', '2', 'x', '4']
@@ -62,6 +61,7 @@ class Tokenizer(dict[str, bytes]):
         self.language = language
         self._stem = str if language == "none" else Stemmer.Stemmer(language, 0).stemWord
         self._stop_words = _ENGLISH_STOP_WORDS if language == "english" else frozenset()
+        self._table = WordTable(self._packed, TOKEN)
 
     def words(self, text: str) -> list[str]:
         """The stems of `text`. Scripts that are written without spaces give overlapping pairs of characters."""
@@ -77,18 +77,11 @@ class Tokenizer(dict[str, bytes]):
         return words
 
     def tokenize(self, texts: Iterable[str]) -> Tokens:
-        packed_word = self.__getitem__
-        packed = [b"".join(map(packed_word, text.split())) for text in texts]
-        bounds = np.array([size // _TOKEN_BYTES for size in accumulate(map(len, packed), initial=0)])
-        return Tokens(np.frombuffer(bytearray().join(packed), TOKEN), bounds)
+        encoded = [text.encode(errors="replace") for text in texts]
+        return Tokens(*self._table.tokenize(_END.join([*encoded, b""]), len(encoded)))
 
-    def __missing__(self, chunk: str) -> bytes:
-        packed = b"".join([_pack_token(term_id(word), len(word), _bigrams(word)) for word in self.words(chunk)])
-        if len(self) >= MAX_CACHED_WORDS:
-            self.clear()
-        if len(chunk) <= MAX_CACHED_WORD_LENGTH:
-            self[chunk] = packed
-        return packed
+    def _packed(self, chunk: str) -> bytes:
+        return b"".join([_pack_token(term_id(word), len(word), _bigrams(word)) for word in self.words(chunk)])
 
 
 def _bigrams(word: str) -> int:

@@ -91,14 +91,15 @@ def _associate_term(work: Row, log: QueryLog, local: int) -> None:
     for key in range(work.keys):
         both = queries_with_both(log, work.key_terms[key], term)
         work.together[key] = with_term if work.key_terms[key] == term else both
-    total, highest, high_chi2 = _ZERO, np.float32(-np.inf), 0
     for key in range(work.keys):
-        both, with_key, pmi = work.together[key], work.key_queries[key], _ZERO
-        if both > 0:
-            pmi = quick_log2(both * queries / (with_key * with_term))
-            high_chi2 += chi_squared(both, with_key, with_term, queries) > high
-        total += pmi
-        highest = larger(highest, pmi)
+        both, with_key = work.together[key], work.key_queries[key]
+        work.pmis[key] = quick_log2(both * queries / (with_key * with_term) if both > 0 else 1.0)
+        work.are_high[key] = (both > 0) & (chi_squared(both, with_key, with_term, queries) > high)
+    total, highest, high_chi2 = _ZERO, np.float32(-np.inf), _ZERO
+    for key in range(work.keys):
+        total += work.pmis[key]
+        highest = larger(highest, work.pmis[key])
+        high_chi2 += work.are_high[key]
     work.pmi_sum[local], work.pmi_max[local], work.high_chi2[local] = total, highest, high_chi2
     work.associated[local] = 1
 

@@ -44,6 +44,8 @@ WORKSPACE = np.dtype(
         ("bids", "i8"),
         ("bid_locals", "u4", _MAX_BID_TERMS),
         ("together", "f8", KEY_TERMS),  # the queries that hold one of its terms and each key term
+        ("pmis", "f4", KEY_TERMS),
+        ("are_high", "f4", KEY_TERMS),
         # The candidates so far
         ("ads", "i8"),
         ("weight", "f8"),
