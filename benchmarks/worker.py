@@ -4,6 +4,7 @@ python -m benchmarks.worker cpu|roles|window|soak [--requests N] [--broker HOST:
 """
 
 import multiprocessing
+import signal
 import time
 import uuid
 from contextlib import ExitStack
@@ -13,10 +14,10 @@ from tempfile import TemporaryDirectory
 
 import click
 import msgspec
+import numpy as np
 from confluent_kafka import Producer
 
 from stream.kafka import topics
-from stream.metrics.status import ROLES
 from stream.settings import load_settings
 from stream.settings.kafka import KINDS
 from stream.simulate.settings import Traffic
@@ -94,36 +95,48 @@ def cpu(bench, requests):
 
 
 def roles(bench, requests):
-    """Each role in a process of its own, over the last half of a log, with training sampled as at `TARGET_RATE`."""
-    traffic = Traffic(requests=requests or 600_000, rate=2000, window=30, seed=101)
-    truth, marks = bench.fill(traffic), []
-    with bench.fleet(join_window=30, join_grace=5, learning_max_rate=2000 * traffic.rate / TARGET_RATE) as fleet:
-        fleet.start(roles=["rekeyer"])
-        rekeyer = fleet.alive[0]
-        eventually(
-            lambda: rekeyer.metrics().get(("swing_worker_records_total", "rekeyer")) == truth.records, _PATIENCE_S
-        )
-        spent = {"rekeyer": _spent(rekeyer, "rekeyer")}
-        later = {role: fleet.start(roles=[role]) for role in ROLES[1:]}
+    """Each role in a process of its own, on a backlog, with training sampled as it is at `TARGET_RATE`.
 
-        def watch(done):
-            if done >= traffic.requests / 2 and not marks:
-                marks.append({role: _spent(worker, role) for role, worker in later.items()})
+    Joiner and learner are measured after the first window, when there is a model. The learner is held until the
+    joiner has finished, so that it is as busy as many joiners would keep it.
+    """
+    requests, rate = requests or 620_000, 2000
+    window_s = round(0.52 * requests / rate)
+    truth = bench.fill(Traffic(requests=requests, rate=rate, window=window_s, seed=101))
+    with bench.fleet(
+        join_window=window_s, learning_max_rate=2000 * rate / TARGET_RATE, kafka_session_timeout=600
+    ) as fleet:
+        rekeyer = _Meter(fleet, "rekeyer")
+        rekeyer.wait_for(truth.records)
+        rekeyer.report(np.zeros(3), requests / truth.records)
+        joiner, learner = _Meter(fleet, "joiner"), _Meter(fleet, "learner")
+        joiner.wait_for(0.58 * requests)
+        joiner_start, learner_start = joiner.spent(), learner.spent()
+        learner.worker.process.send_signal(signal.SIGSTOP)
+        joiner.wait_for(requests)
+        joiner.report(joiner_start)
+        learner.worker.process.send_signal(signal.SIGCONT)
+        learner.wait_for(requests)
+        learner.report(learner_start)
 
-        finish(fleet, truth, watch)
-        spent["rekeyer"][2] = traffic.requests
-        spent |= {
-            role: [b - a for a, b in zip(marks[0][role], _spent(each, role), strict=True)]
-            for role, each in later.items()
-        }
-    for role, (cpu_s, written, count) in spent.items():
-        click.echo(f"{role:<8} {cpu_s / count * 1e6:6.2f} µs and {written / count:4.0f} bytes a request")
 
+class _Meter:
+    def __init__(self, fleet, role):
+        self.worker, self._role = fleet.start(roles=[role]), role
 
-def _spent(worker, role):
-    metrics = worker.metrics()
-    counters = (metrics[f"swing_worker_{name}_total", role] for name in ("written_bytes", "records"))
-    return [metrics["process_cpu_seconds_total"], *counters]
+    def spent(self):
+        """CPU seconds, bytes written and records."""
+        metrics = self.worker.metrics()
+        counters = (metrics.get((f"swing_worker_{name}_total", self._role), 0) for name in ("written_bytes", "records"))
+        return np.array([metrics.get("process_cpu_seconds_total", 0), *counters])
+
+    def wait_for(self, records):
+        eventually(lambda: time.sleep(0.5) or self.spent()[2] >= records, _PATIENCE_S)
+
+    def report(self, start, requests_per_record=1.0):
+        cpu_s, written, records = self.spent() - start
+        requests = records * requests_per_record
+        click.echo(f"{self._role:<8} {cpu_s / requests * 1e6:6.2f} µs and {written / requests:4.0f} bytes a request")
 
 
 def memory(bench, traffic, **settings):

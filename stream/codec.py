@@ -1,6 +1,7 @@
 """The stored form of everything that swing writes for itself: versioned MessagePack that holds plain data only."""
 
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -53,11 +54,14 @@ def _encode_array(value: object) -> object:
 def _decode_array(code: int, data: memoryview) -> np.ndarray:
     if code == _OBJECTS:
         return np.fromiter(msgspec.msgpack.decode(data), object)
-    columns, shape, raw = msgspec.msgpack.decode(data, type=tuple[Any, list[int], bytearray])
-    dtype = descr_to_dtype(columns)
-    if code == _ALIGNED_ROWS:
-        dtype = np.dtype([(name, dtype[name]) for name in dtype.names or ()], align=True)
-    return np.frombuffer(raw, dtype).reshape(shape)
+    columns, shape, raw = msgspec.msgpack.decode(data, type=tuple[msgspec.Raw, list[int], bytearray])
+    return np.frombuffer(raw, _dtype(bytes(columns), code == _ALIGNED_ROWS)).reshape(shape)
+
+
+@lru_cache(maxsize=256)
+def _dtype(columns: bytes, aligned: bool) -> np.dtype:
+    dtype = descr_to_dtype(msgspec.msgpack.decode(columns))
+    return np.dtype([(name, dtype[name]) for name in dtype.names or ()], align=True) if aligned else dtype
 
 
 def _already_decoded(_: type, value: object) -> object:

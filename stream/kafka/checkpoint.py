@@ -41,7 +41,7 @@ class StateTopic:
         """The records that put this checkpoint in place of the last."""
         parts = chunks.split(codec.dumps(checkpoint), _CHUNK)
         keys = [part.key for part in parts]
-        yield from (part for part in parts if part.key not in self._stored)
+        yield from parts
         yield chunks.Write(_MANIFEST, codec.dumps(keys))
         yield from (chunks.Write(key, None) for key in self._stored.difference(keys))
         self._stored = set(keys)

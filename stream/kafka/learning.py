@@ -14,7 +14,8 @@ from stream.metrics.status import Status
 from stream.metrics.worker import WorkerMetrics
 from stream.settings import Settings
 
-_COMMIT_S = 1
+_COMMIT_S, _AWAITED_COMMIT_S = 1.0, 0.2
+"""The time between commits, and the least while a joiner may be waiting for one."""
 
 
 class Learning:
@@ -42,9 +43,10 @@ class Learning:
             self._status.records += tenure.learn(record)
         tenure.position = self._member.position(self._examples)
         self._status.restoring = tenure.position < tenure.inherited
+        interval_s = _AWAITED_COMMIT_S if tenure.step_ended else _COMMIT_S
         if self._status.restoring and polled:
             self._status.progressed()
-        elif not self._status.restoring and (tenure.step_ended or time.monotonic() - self._committed_at_s > _COMMIT_S):
+        elif not self._status.restoring and time.monotonic() - self._committed_at_s > interval_s:
             self._commit(tenure, with_checkpoint=tenure.checkpoint_is_due())
 
     def finish(self) -> None:

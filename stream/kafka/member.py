@@ -17,6 +17,8 @@ from stream.kafka.transactions import Transactions
 from stream.metrics.status import RoleStatus
 from stream.settings.kafka import KafkaSettings
 
+REBALANCE_TIMEOUT_S = 180
+
 
 @cache
 def _started_ms() -> int:
@@ -42,6 +44,7 @@ class Member(ConsumerRebalanceListener):
     ) -> None:
         self._role, self._status = role, status
         self._settled = self._changed = False
+        self._settled_at_s = time.monotonic()
         self._bookmarks: dict[TopicPartition, Bookmark | None] = {}
         self._skipped_to: dict[TopicPartition, int] = {}
         session_ms = round(kafka.session_timeout * 1000)
@@ -53,7 +56,7 @@ class Member(ConsumerRebalanceListener):
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(1000, session_ms // 5),
             max_partition_fetch_bytes=fetch_bytes,
-            max_poll_interval_ms=180_000,
+            max_poll_interval_ms=REBALANCE_TIMEOUT_S * 1000,
         )
         exits.callback(self.consumer.close, autocommit=False, timeout_ms=2000)
         self.transactions = Transactions(kafka, role, status)
@@ -65,6 +68,8 @@ class Member(ConsumerRebalanceListener):
 
     def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
         self._settled = False
+        # A join that was set off by new metadata, and completes between two polls, is otherwise never taken up.
+        self.consumer._coordinator.request_rejoin()
 
     def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         # Taken now: after a failed heartbeat the client reports generation -1, which brokers do not fence.
@@ -90,6 +95,10 @@ class Member(ConsumerRebalanceListener):
         deadline = time.monotonic() + 2
         while not self._settled and time.monotonic() < deadline:
             self.consumer.poll(500)  # the client drops a join that completes between two polls, and joins again
+        if self._settled:
+            self._settled_at_s = time.monotonic()
+        elif time.monotonic() - self._settled_at_s > 2 * REBALANCE_TIMEOUT_S:
+            raise KafkaTimeoutError(f"the {self._role}'s group has not finished rebalancing")
         return records if self.steady else {}
 
     def reassigned(self) -> dict[TopicPartition, Bookmark | None] | None:

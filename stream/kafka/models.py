@@ -94,7 +94,7 @@ class ModelsTopic:
             keys = next((keys for keys, known in self._decoded.items() if known is version.statistics), None)
             if keys is None:
                 parts = chunks.split(codec.dumps(version.statistics), _LEARNED_CHUNK)
-                yield from (part for part in parts if part.key not in stored)
+                yield from parts
                 keys = tuple(part.key for part in parts)
                 stored.update(keys)
                 self._remember(keys, version.statistics)

@@ -24,6 +24,8 @@ from stream.settings import Settings
 from stream.version import Version, Versions
 
 MAX_UNLEARNED_STEPS = 1
+_THIN_SAMPLE = 0.05
+"""A learner that wants fewer training rows than this is busy, and larger blocks cost it less."""
 
 
 class Teacher:
@@ -59,7 +61,8 @@ class Teacher:
         joined = _in_time_order(blocks)
         for run, version in by_version(joined, self._versions(joined.impressions)):
             encode, first_slot = partial(self._encode, run, version), 0
-            for block in run.impressions.split(BLOCK_ROWS):
+            rows = BLOCK_ROWS * (4 if version.model.train_unclicked < _THIN_SAMPLE else 1)
+            for block in run.impressions.split(rows):
                 yield from (value for _, value in fitted(block, encode, MAX_MESSAGE_BYTES // 2, first_slot))
                 first_slot += len(block.slots)
 

@@ -10,6 +10,8 @@ from kafka.errors import CommitFailedError, KafkaError, KafkaTimeoutError, Offse
 from kafka.structs import ConsumerGroupMetadata
 
 from stream.kafka import clients, topics
+from stream.kafka.member import Member
+from stream.metrics.status import RoleStatus
 from stream.settings import load_settings
 from tests.workers import eventually
 
@@ -129,6 +131,18 @@ def test_rebalance_callbacks_run_on_the_network_thread_and_only_during_a_poll(be
     first.poll(1000)
     assert calls
     assert threading.current_thread() not in calls
+
+
+def test_a_member_takes_up_a_join_that_completed_between_two_polls(bench):
+    member = Member(bench.kafka, "joiner", RoleStatus(), bench.exits)
+    member.subscribe([bench.topic])
+    eventually(lambda: member.poll(0.1) or len(member.reassigned() or ()) == 2)
+    admin = clients.admin(bench.kafka)
+    bench.exits.callback(admin.close)
+    admin.create_partitions({bench.topic: 3})
+    eventually(lambda: member.consumer.topics() and not member.consumer.poll(0) and not member.steady)
+    time.sleep(1)
+    eventually(lambda: member.poll(0.1) or len(member.reassigned() or ()) == 3, 15)
 
 
 def test_pausing_loses_nothing_and_seeking_drops_what_was_fetched(bench):
