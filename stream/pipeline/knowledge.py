@@ -23,7 +23,18 @@ from stream.policy.budget import Budget
 from stream.settings.stages import FeatureSettings
 from stream.version import BEFORE_ALL_US, Version
 
-LABEL = np.dtype([("place", "i8"), ("shown", "i8"), ("clicked", "?"), ("weight", "f8"), ("top_score", "f4")])
+LABEL = np.dtype(
+    [("place", "i8"), ("shown", "i8"), ("clicked", "?"), ("whole", "?"), ("weight", "f8"), ("top_score", "f4")]
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class BatchEdges:
+    """The levels' edges from the last training batch, scored by the latest models."""
+
+    edges: Array
+    rows: float
+    """How many rows of equal weight they are as good as."""
 
 
 @dataclass(slots=True)
@@ -58,8 +69,7 @@ class Knowledge:
     sound: Linear | None = None
     """The last models that passed the checks."""
     sound_us: int = BEFORE_ALL_US
-    young_edges: Array | None = None
-    """The levels' edges until there are enough scores from a settled model."""
+    batch_edges: BatchEdges | None = None
     progress: Progress = field(default_factory=Progress)
 
     @classmethod

@@ -174,6 +174,7 @@ class Learner:
         labels, sampled = np.empty(len(examples.sampled), LABEL), examples.sampled
         labels["place"], labels["shown"] = lesson.places[sampled], examples.requests["shown"][sampled]
         labels["clicked"], labels["weight"] = examples.requests["clicks"][sampled] > 0, examples.row_weights
+        labels["whole"] = examples.requests["weight"][sampled] > 0
         labels["top_score"] = examples.scores["ranked_by"][sampled, -1]
         known.rows, known.labels = np.concatenate([known.rows, examples.rows]), stacked([known.labels, labels])
         size = self.settings.learning.batch
@@ -196,8 +197,7 @@ class Learner:
             known.models, self._models = ModelState.new(known.models.names), None
             known.progress.refused += 1
             return
-        if len(known.budget.recent) < publisher.MIN_RECENT_SCORES:
-            known.young_edges = publisher.young_edges(known, self.settings, rows, labels)
+        known.batch_edges = publisher.batch_edges(known, self.settings, rows, labels)
 
 
 def _measure(block: _Placed, ctr: Array) -> tuple[Array, Array]:

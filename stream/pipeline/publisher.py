@@ -7,10 +7,10 @@ from features.jit import Array, Row, kernel
 from stream.events.scan import keys
 from stream.learning.positions import base_logits
 from stream.learning.state import Linear
-from stream.pipeline.knowledge import Knowledge, Progress
+from stream.pipeline.knowledge import BatchEdges, Knowledge, Progress
 from stream.pipeline.scorer import SETTLED_CLICKS
 from stream.policy.budget import edges_of, set_filter
-from stream.policy.decider import COLD, DECIDING, LEARNING, MODELS, new_decider
+from stream.policy.decider import COLD, DECIDING, LEARNING, MODELS, STEPS, new_decider
 from stream.policy.scoring import merit, probability
 from stream.settings import Settings
 from stream.version import Model, Terms
@@ -23,6 +23,8 @@ QUIET_US = 3600 * 10**6
 UNCLICKED_PER_CLICK = 8
 """Training on more unclicked requests than this costs time and adds next to nothing."""
 MIN_RECENT_SCORES = 2048
+SAME_DISTRIBUTION = 1.36
+"""The Kolmogorov-Smirnov limit at 5%."""
 NO_PLACEMENT = 2**64 - 1
 """Fills the rows that no placement has. 0 would not do: it is the key of a request that names none."""
 
@@ -49,10 +51,7 @@ def model_of(known: Knowledge, settings: Settings, requests_per_s: float) -> Mod
     deciders = _scoring_decider(known, known.sound, settings)
     decider, budget = deciders[0], known.budget
     if known.sound is not None:
-        recent = budget.recent.T
-        decider["edges"] = (
-            known.young_edges if len(budget.recent) < MIN_RECENT_SCORES else [edges_of(each) for each in recent]
-        )
+        decider["edges"] = _edges(known)
         budget.set_floors(decider, settings.policy)
         if budget.has_earned(settings.policy, known.models.clicks):
             decider["phase"] = DECIDING
@@ -72,14 +71,38 @@ def model_of(known: Knowledge, settings: Settings, requests_per_s: float) -> Mod
     )
 
 
-def young_edges(known: Knowledge, settings: Settings, rows: Array, labels: Array) -> Array:
-    """A young model changes faster than its served scores come back, so its levels come from its last batch."""
+def batch_edges(known: Knowledge, settings: Settings, rows: Array, labels: Array) -> BatchEdges:
     deciders = _scoring_decider(known, known.models.linear(), settings)
-    wide = np.zeros((len(rows), len(columns.NAMES)), np.float32)
-    wide[:, columns.select(known.recipe.only)] = rows
+    wide = rows
+    if known.recipe.only:
+        wide = np.zeros((len(rows), len(columns.NAMES)), np.float32)
+        wide[:, columns.select(known.recipe.only)] = rows
     merits = np.empty((len(MODELS), len(rows)))
     _score_rows(deciders, wide, labels, merits)
-    return np.array([edges_of(values, labels["weight"]) for values in (*merits, labels["top_score"])])
+    weights = labels["weight"] * np.where(labels["whole"], 1, 1e-6)  # levels are those of planned slates
+    edges = np.array([edges_of(values, weights) for values in (*merits, labels["top_score"])], np.float32)
+    return BatchEdges(edges, float(weights.sum() ** 2 / (weights @ weights)))
+
+
+def _edges(known: Knowledge) -> Array:
+    """Served scores are many, but came from older models. Where the latest one scores otherwise, its batch decides."""
+    batch = known.batch_edges
+    assert batch is not None
+    if len(known.budget.recent) < MIN_RECENT_SCORES:
+        return batch.edges
+    edges = np.array([edges_of(each) for each in known.budget.recent.T], np.float32)
+    for model in range(len(MODELS) if known.sound_us == known.progress.latest_us else 0):
+        if _distance(edges[model], batch.edges[model]) > SAME_DISTRIBUTION / batch.rows**0.5:
+            edges[model] = batch.edges[model]
+    return edges
+
+
+def _distance(edges: Array, others: Array) -> float:
+    """The largest gap between the two cumulative distributions."""
+    values = np.concatenate([edges, others])
+    return float(
+        np.abs(np.searchsorted(edges, values, "right") - np.searchsorted(others, values, "right")).max() / STEPS
+    )
 
 
 @kernel

@@ -10,12 +10,22 @@ from stream.lift.figures import AFTER_WARM_UP, model_figures, policy_figures
 from stream.pipeline.learner import LearnerState
 from stream.simulate.settings import Faults, Traffic
 from stream.simulate.simulator import Simulator
-from tests.stages import backtest_of, impression, settings_of
+from tests.stages import backtest_of, click, impression, settings_of
 
 
 def simulated(requests, **more):
     traffic = Traffic(requests=requests, **{"ads": 500, "rate": 5, "clicked": 0.25, "candidates": 5} | more)
     return list(Simulator(traffic, Faults()).events())
+
+
+def two_kinds(requests, chances):
+    """Every other request has a high ranker score. `chances(number)` are those of a click on a low and a high one."""
+    rng, events = random.Random(0), []
+    for number in range(requests):
+        events.append(impression(number, number, [{"id": number, "score": number % 2 + rng.random()}]))
+        if rng.random() < chances(number)[number % 2]:
+            events.append(click(number, number + 5, number))
+    return events
 
 
 @pytest.fixture(scope="module")
@@ -109,3 +119,9 @@ def test_a_flood_is_sampled_for_training_while_totals_stay_exact(events):
 def test_before_any_model_a_request_gets_the_prior_whatever_its_placement():
     decisions = backtest_of([impression("none"), impression("named", placement="top")])[1]
     assert [p_click for _, _, p_click, _ in decisions] == pytest.approx([PRIOR_CTR] * 2)
+
+
+def test_coverage_holds_while_the_ctr_moves():
+    events = two_kinds(40_000, lambda number: (0.05, 0.1) if number < 20_000 else (0.08, 0.16))
+    swings = [swing for *_, swing in backtest_of(events, settings_of(policy__coverage=0.6))[1]]
+    assert np.reshape(swings[10_000:], (6, -1)).mean(axis=1) == pytest.approx(0.6, abs=0.08)
