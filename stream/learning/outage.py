@@ -11,6 +11,8 @@ MIN_CLICKS = 100
 USUAL_CLICKS = 1000
 NEW_NORMAL_US = 6 * 3600 * 10**6
 """Fewer clicks for this long are real, so long as there are some."""
+MILD = 0.4
+"""A fall to more than this share is real as soon as it is measured. The test alone would also pause at a half."""
 
 
 @dataclass(slots=True)
@@ -41,7 +43,8 @@ class ClickWatch:
         if self.paused_since_us is not None:
             self.paused_clicks += clicks
             self.paused_expected += expected
-            if now_us - self.paused_since_us >= NEW_NORMAL_US and self.paused_clicks >= MIN_CLICKS and clicks:
+            mild = self.paused_clicks * self.expected > MILD * self.paused_expected * self.clicks
+            if (mild or now_us - self.paused_since_us >= NEW_NORMAL_US) and self.paused_clicks >= MIN_CLICKS and clicks:
                 self.clicks, self.expected = self.paused_clicks, self.paused_expected
             elif self.evidence < ALARM:
                 return

@@ -82,3 +82,7 @@ def test_fewer_clicks_become_the_new_normal_but_none_never_do():
     blocks = NEW_NORMAL_US // (600 * 10**6) + 5
     assert not watch_after((50, 1), (blocks, 0.2)).paused
     assert watch_after((50, 1), (blocks, 0)).paused
+
+
+def test_half_the_clicks_are_soon_taken_for_real():
+    assert not watch_after((50, 1), (20, 0.5)).paused
