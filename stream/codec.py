@@ -19,9 +19,9 @@ _NUMBERS, _OBJECTS, _ALIGNED_ROWS = 1, 2, 3
 _Shape = TypeVar("_Shape")
 
 
-def dumps(value: object) -> bytes:
-    """Encode dataclasses, named tuples, containers, scalars and numpy arrays."""
-    return _MAGIC + bytes([FORMAT]) + zstandard.compress(_encoder.encode(value), 1)
+def dumps(value: object, *, temporary: bool = False) -> bytes:
+    """Encode dataclasses, named tuples, containers, scalars and numpy arrays. `temporary` favours speed over size."""
+    return _MAGIC + bytes([FORMAT]) + zstandard.compress(_encoder.encode(value), -20 if temporary else 1)
 
 
 def loads(data: bytes, shape: type[_Shape], origin: str = "stored data") -> _Shape:

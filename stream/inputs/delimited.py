@@ -2,13 +2,14 @@
 
 import csv
 import io
-from collections import Counter
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections import Counter, deque
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from stream.errors import BadRecord, SwingError
 from stream.events.schema import MAX_RECORD_BYTES
 from stream.inputs.names import name_key
+from stream.inputs.rejects import Reject
 from stream.inputs.sources import Source, wrong_encoding
 
 MAX_COLUMNS = 2_000
@@ -26,6 +27,20 @@ class Row(NamedTuple):
     line: int
     text: str
     cells: list[str] | BadRecord
+
+
+class Cells(NamedTuple):
+    """Some rows of a table, column by column."""
+
+    place_prefix: str
+    numbers: Sequence[int]
+    """Each row's line in a text file, or its number in Parquet."""
+    columns: Sequence[Sequence[Any]]
+    rejects: list[Reject]
+    """The rows of this stretch that could not be split into the header's cells."""
+
+    def place(self, row: int) -> str:
+        return f"{self.place_prefix}{self.numbers[row]}"
 
 
 def find_header(source: Source, known_names: Collection[str]) -> Header:
@@ -54,24 +69,63 @@ def find_header(source: Source, known_names: Collection[str]) -> Header:
     return header
 
 
-def read_rows(source: Source, header: Header) -> Iterator[Row]:
-    """The rows below the header. Blank rows and repeats of the header are not rows."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
-    lines = _Lines(source)
-    for _ in range(header.line):
-        next(lines)
-    width, first_name = len(header.columns), header.columns[0]
+class Delimited:
+    """The rows below the header, a block at a time. Arrow splits the blocks in which each line is one sound row."""
+
+    def __init__(self, source: Source, header: Header, block_bytes: int) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+        self._prefix, self._header, self._lines = f"{source.name}:", header, _Lines(source, block_bytes)
+        for _ in range(header.line):
+            next(self._lines)
+        self._first = self._row_by_row(range(len(header.columns)))  # so a small file need not load Arrow
+
+    def first_rows(self, count: int) -> list[tuple[Any, ...]]:
+        return list(zip(*(column[:count] for column in self._first.columns), strict=True))
+
+    def chunks(self, wanted: Sequence[int]) -> Iterator[Cells]:
+        if self._first.numbers or self._first.rejects:
+            yield self._first._replace(columns=[self._first.columns[index] for index in wanted])
+        while block := self._lines.next_block():
+            from stream.inputs.arrow import plain_columns
+
+            columns = plain_columns(block, self._header.delimiter, len(self._header.columns), [0, *wanted])
+            if columns and all(_starts_data(cell, self._header) for cell in set(columns[0])):
+                numbers = range(self._lines.number + 1, self._lines.number + 1 + len(columns[0]))
+                self._lines.number += len(numbers)
+                yield Cells(self._prefix, numbers, columns[1:], [])
+            else:
+                self._lines.pending += block.splitlines(keepends=True)
+                yield self._row_by_row(wanted)
+
+    def _row_by_row(self, wanted: Sequence[int]) -> Cells:
+        numbers, good, rejects = [], [], []
+        for line, text, cells in _pending_rows(self._lines, self._header):
+            if isinstance(cells, BadRecord):
+                rejects.append(Reject.of(f"{self._prefix}{line}", cells, text))
+            else:
+                numbers.append(line)
+                good.append(cells)
+        columns = list(zip(*good, strict=True))
+        return Cells(self._prefix, numbers, [columns[index] if good else () for index in wanted], rejects)
+
+
+def _starts_data(cell: str, header: Header) -> bool:
+    """False where the row may be blank or a repeat of the header."""
+    return bool(cell.strip()) and not cell.endswith(header.columns[0])
+
+
+def _pending_rows(lines: "_Lines", header: Header) -> Iterator[Row]:
+    """The rows up to the end of a block. Blank rows and repeats of the header are not rows."""
+    width, block = len(header.columns), lines.blocks
     reader = csv.reader(lines, delimiter=header.delimiter, strict=True, skipinitialspace=True)
-    while True:
+    while lines.pending and lines.blocks == block:
         taken = lines.start_row()
         try:
             cells = next(reader)
-        except StopIteration:
-            return
         except csv.Error:
             cells = []
         first_line, text = lines.number - len(taken) + 1, "".join(taken)
-        if len(cells) == width and cells[0].strip() and not cells[0].endswith(first_name):
+        if len(cells) == width and _starts_data(cells[0], header):
             yield Row(first_line, text, cells)
         elif len(cells) >= width and not any(cells[width:]):
             yield from _checked(Row(first_line, text, cells), cells, header)
@@ -106,9 +160,11 @@ def _split(line: str, delimiter: str) -> list[str]:
 class _Lines:
     """Hands lines to `csv.reader`, remembers those of the current row, and stops a row that passes the size limit."""
 
-    def __init__(self, source: Source) -> None:
-        self._name = source.name
-        self._readline = io.TextIOWrapper(io.BufferedReader(source, 1 << 16), "utf-8-sig", newline="").readline
+    def __init__(self, source: Source, block_bytes: int) -> None:
+        self._name, self._block_bytes = source.name, block_bytes
+        self._text = io.TextIOWrapper(io.BufferedReader(source), "utf-8-sig", "surrogateescape", newline="")
+        self.pending: deque[bytes] = deque()
+        self.blocks = 0
         self._taken: list[str] = []
         self._size = 0
         self.number = 0
@@ -133,9 +189,22 @@ class _Lines:
             raise csv.Error
         return line
 
-    def _read(self) -> str:
+    def next_block(self) -> bytes:
+        """The pending lines or, without any, some more: whole ones, unless the last is over the size limit."""
+        if self.pending:
+            block, self.pending = b"".join(self.pending), deque()
+            return block
+        text = self._text.read(self._block_bytes) + self._text.readline(MAX_RECORD_BYTES + 1)
+        block = text.encode(errors="surrogateescape")
         try:
-            return self._readline(MAX_RECORD_BYTES + 1)
+            block.decode()
         except UnicodeDecodeError as error:
-            line = self.number + 1 + error.object.count(b"\n", 0, error.start)
+            line = self.number + 1 + block.count(b"\n", 0, error.start)
             raise wrong_encoding(f"{self._name}:{line}", "UTF-8", error.reason) from error
+        self.blocks += 1
+        return block
+
+    def _read(self) -> str:
+        if not self.pending:
+            self.pending += self.next_block().splitlines(keepends=True)
+        return self.pending.popleft().decode() if self.pending else ""

@@ -1,15 +1,18 @@
 """Where each of our fields is in their records: by the mapping, by our own name, or by UBI's."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from pydantic_core import from_json
 
 from stream.inputs.names import find_name, name_key
 from stream.settings.inputs import FieldNames, MappingSettings
 
+Columns: TypeAlias = dict[str, Sequence[Any]]
+"""Some records, field by field."""
 OUR_NAMES = (*FieldNames.model_fields, "id")
 UBI_NAMES = {
     "type": ("action_name",),
@@ -24,6 +27,7 @@ UBI_NAMES = {
     "position": ("event_attributes.position.ordinal",),
 }
 _FLATTENED = ("context", "decision")
+_Key = TypeVar("_Key")
 
 
 class Spot(NamedTuple):
@@ -34,10 +38,10 @@ class Spot(NamedTuple):
     label: str = ""
     """The entry of `context` or `decision` that the value is, if it is not the whole of one."""
 
-    def inside(self, value: Any) -> Any:
+    def inside(self, values: Sequence[Any]) -> Sequence[Any]:
         for step in self.steps:
-            value = _child(value, step)
-        return value
+            values = [each[step] if type(each) is dict and step in each else _child(each, step) for each in values]
+        return values
 
 
 @dataclass(frozen=True)
@@ -52,19 +56,20 @@ class Layout:
     def fields(self) -> frozenset[str]:
         return frozenset(self.spots)
 
-    @cached_property
-    def plain_columns(self) -> dict[str, int]:
-        """The fields that are one whole column."""
-        return {field: spots[0].column for field, spots in self.spots.items() if spots == [Spot(spots[0].column)]}
-
-    def pick(self, cells: Sequence[Any]) -> dict[str, Any]:
-        """Our fields in one record. One whose column is there but blank is None."""
-        picked = {field: cells[column] for field, column in self.plain_columns.items()}
-        if len(picked) < len(self.spots):
-            for field, spots in self.spots.items():
-                if field not in picked:
-                    picked[field] = gather(field, spots, [spot.inside(cells[spot.column]) for spot in spots])
+    def pick(self, columns: Sequence[Sequence[Any]], clean: Callable[[Any], Any] | None = None) -> Columns:
+        """Our fields from their columns. `clean` turns a blank cell into None."""
+        picked: Columns = {}
+        for field, spots in self.spots.items():
+            if len(spots) == 1 and not spots[0].label:
+                picked[field] = spots[0].inside(columns[spots[0].column])
+            else:
+                found = [spot.inside(columns[spot.column]) for spot in spots]
+                cleaned = [list(map(clean, values)) for values in found] if clean else found
+                picked[field] = [_gather(field, spots, values) for values in zip(*cleaned, strict=True)]
         return picked
+
+    def pick_from(self, records: Sequence[dict[str, Any]]) -> Columns:
+        return self.pick(list(zip(*map(dict.values, records), strict=True)))
 
     def narrowed(self) -> tuple[list[int], "Layout"]:
         """The columns that are used, at least one, and the layout of a table of those alone."""
@@ -76,7 +81,24 @@ class Layout:
         return used, Layout(tuple(self.names[column] for column in used), moved, self.is_ubi)
 
 
-def gather(field: str, spots: list[Spot], values: Sequence[Any]) -> Any:
+def taken(columns: Columns, rows: Sequence[int]) -> Columns:
+    return {field: list(map(cells.__getitem__, rows)) for field, cells in columns.items()}
+
+
+def given(columns: Columns, row: int) -> dict[str, Any]:
+    """One record, without its blanks."""
+    return {field: cells[row] for field, cells in columns.items() if cells[row] is not None}
+
+
+def grouped(keys: Iterable[_Key]) -> dict[_Key, list[int]]:
+    """The indices at which each key stands."""
+    groups = defaultdict(list)
+    for index, key in enumerate(keys):
+        groups[key].append(index)
+    return groups
+
+
+def _gather(field: str, spots: list[Spot], values: Sequence[Any]) -> Any:
     """The first value that is there, or all of them for a field that has entries."""
     present = [(spot, value) for spot, value in zip(spots, values, strict=True) if value is not None and value != ""]
     if field in _FLATTENED and any(spot.label for spot, _ in present):

@@ -11,10 +11,9 @@ import numpy as np
 
 from stream.errors import BadRecord, SwingError
 from stream.events.schema import MAX_RECORD_BYTES
-from stream.inputs.mapped import Item
+from stream.inputs.mapped import Item, Numbered, placed
 from stream.inputs.records import RecordReader
 from stream.inputs.rejects import Reject
-from stream.inputs.slates import Part
 from stream.inputs.sources import Source
 
 JSON_LINES, JSON_DOCUMENT = "JSON Lines", "JSON"
@@ -39,19 +38,25 @@ class JsonChunk:
 
     def parse(self, reader: RecordReader) -> tuple[list[Item], list[Reject]]:
         items: list[Item] = []
-        rejects = []
-        read, hint = reader.read_json, self.hint
-        for number, record in enumerate(self.records(), self.first_number):
+        others: list[Numbered] = []
+        foreign, records, read = {}, self.records(), reader.read_json
+        for row, record in enumerate(records):
             try:
-                found = read(record, None, hint)
+                found = read(record)
             except BadRecord as error:
                 if record.strip(_BLANK):
-                    rejects.append(Reject.of(f"{self.place_prefix}{number}", error, record))
+                    others.append((row, error.with_traceback(None)))
                 continue
-            if found and isinstance(found[0], Part):
-                found[0].place = f"{self.place_prefix}{number}"
-            items += found
-        return items, rejects
+            if isinstance(found, dict):
+                foreign[row] = found
+            else:
+                items += found
+        others += reader.translate(foreign, None, self.hint)
+        translated, rejects = placed(others, self._place, records.__getitem__)
+        return items + translated, rejects
+
+    def _place(self, row: int) -> str:
+        return f"{self.place_prefix}{self.first_number + row}"
 
 
 def json_format(source: Source) -> str | None:

@@ -1,51 +1,36 @@
-"""A record whose fields have been found and converted, to events or to a part of an impression."""
+"""Records whose fields have been found, to events or to parts of impressions, a column at a time."""
 
-from collections.abc import Collection
-from functools import lru_cache
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import accumulate, chain, compress, count, pairwise
+from operator import itemgetter, ne, sub
 from typing import Any, TypeAlias
-
-from msgspec.structs import replace
 
 from stream.errors import BadRecord
 from stream.events.parse import KINDS
-from stream.events.quick import Candidate
 from stream.events.schema import MAX_ADS
-from stream.inputs.fields import FieldFinder, Layout
-from stream.inputs.rejects import IGNORED
-from stream.inputs.slates import Entry, Part, has_marks, impression
+from stream.inputs.candidates import AD_TEXT, CANDIDATE_FIELDS, Candidates, listed_candidates, row_fields
+from stream.inputs.fields import Columns, FieldFinder, Layout, given, grouped, taken
+from stream.inputs.rejects import IGNORED, Reject
+from stream.inputs.slates import Part, has_marks, with_ads
 from stream.inputs.spelling import Ambiguous, Spelling
-from stream.inputs.valid import Valid, valid_impression, validated
+from stream.inputs.valid import Valid, valid_impression, valid_requests, validated
 from stream.inputs.values import Values
 from stream.settings.inputs import MappingSettings
 
 Item: TypeAlias = Valid | Part
-Fields: TypeAlias = dict[str, Any]
+Numbered: TypeAlias = tuple[int, Item | BadRecord]
+"""What came of the record with this number."""
 
-_AD_TEXT = ("title", "description", "bid_phrase", "categories", "advertiser_id")
-REQUEST_FIELDS = (
-    "request_id",
-    "ts",
-    "query",
-    "page",
-    "user_id",
-    "placement",
-    "context",
-    "query_categories",
-    "decision",
-)
-_CANDIDATE_FIELDS = ("ad_id", *_AD_TEXT, "source", "score", "bid", "rank", "position", "shown")
-_CLICK_ON_ROW = ("clicked", "click_ts", "price", "billable")
-FIELDS_OF = {
-    "impression": (*REQUEST_FIELDS, "ads", "shown"),
+_REQUEST = ("request_id", "ts", "query", "page", "user_id", "placement", "context", "query_categories", "decision")
+_FIELDS_OF = {
     "click": ("request_id", "ad_id", "ts", "click_ts", "price", "billable"),
-    "ad": ("ad_id", "id", *_AD_TEXT, "ts", "landing_page", "deleted"),
+    "ad": ("ad_id", "id", *AD_TEXT, "ts", "landing_page", "deleted"),
     "outcome": ("user_id", "ts", "name", "value"),
 }
-
-
-def row_fields(present: Collection[str]) -> tuple[str, ...]:
-    """The fields of one ad's row. Without a sign of clicks, a `price` is that of the goods."""
-    return _CANDIDATE_FIELDS + _CLICK_ON_ROW if "clicked" in present or "click_ts" in present else _CANDIDATE_FIELDS
+_RETRY_PIECES = 8
 
 
 @lru_cache(256)
@@ -66,7 +51,7 @@ def kind_by_fields(present: frozenset[str], hint: str | None) -> str:
         if of_request and has("price", "billable", "click_ts"):
             raise Ambiguous("these rows could be impressions or clicks: put one of those words in the file's name")
         return "impression" if of_request else "click"
-    if has("ad_id", "id") and has(*_AD_TEXT, "landing_page", "deleted") and not has("query", "position", "clicked"):
+    if has("ad_id", "id") and has(*AD_TEXT, "landing_page", "deleted") and not has("query", "position", "clicked"):
         return "ad"
     if has("user_id") and has("ts") and has("name", "value") and not has("request_id", "ad_id"):
         return "outcome"
@@ -77,8 +62,8 @@ def kind_by_fields(present: frozenset[str], hint: str | None) -> str:
 class Mapper:
     def __init__(self, mapping: MappingSettings, spelling: Spelling, finder: FieldFinder) -> None:
         self.values = Values(mapping, spelling)
-        self._mapping = mapping
-        self._finder = finder
+        self.first_position = mapping.first_position
+        self.finder = finder
         self._kinds = {kind: kind for kind in KINDS} | {
             name.casefold(): kind for kind in KINDS for name in getattr(mapping, f"{kind}_type")
         }
@@ -92,90 +77,151 @@ class Mapper:
             return "impression" if layout.is_ubi else None
         if self.is_type(value):
             return self._kinds[str(value).strip().casefold()]
-        if layout.is_ubi or "type" in self._finder.mapped:
+        if layout.is_ubi or "type" in self.finder.mapped:
             raise BadRecord(IGNORED, f"the mapping has no use for the type {value!r:.60}")
         raise BadRecord("unknown_type", f"type should be one of {', '.join(KINDS)}, not {value!r:.60}")
 
-    def read(self, fields: Fields, kind: str, layout: Layout) -> list[Item]:
-        """One record, from its fields as they were picked."""
-        convert = self.values.converted
-        if kind != "impression":
-            return [self.plain_event(convert(fields, FIELDS_OF[kind]), kind)]
-        if layout.is_ubi:
-            return [self._ubi_part(convert(fields, REQUEST_FIELDS), fields)]
-        if "ad_id" in fields and fields.get("ads") is None:
-            return self.rows(convert(fields, REQUEST_FIELDS), [convert(fields, row_fields(fields))])
-        return self._whole_impression(convert(fields, FIELDS_OF[kind]))
 
-    def plain_event(self, fields: Fields, kind: str) -> Valid:
-        fields = _given(fields)
-        if "click_ts" in fields:
-            fields["ts"] = fields["click_ts"]
-        if kind == "ad" and "ad_id" in fields:
-            fields["id"] = fields["ad_id"]
-        return validated(fields, kind)
+@dataclass(slots=True)
+class Translator:
+    """Reads records that have one layout."""
 
-    def rows(self, request: Fields, rows: list[Fields]) -> list[Item]:
-        """Rows of one request. One with nothing but the request stands for a request without ads."""
-        part, clicks = self._part(request, [row for row in rows if row["ad_id"] is not None or any(row.values())])
-        return [part, *clicks]
+    mapper: Mapper
+    layout: Layout
+    kind: str | None
+    """The type of a record that names none. `hint` only settles what its fields leave open."""
+    hint: str | None
+    clean: Callable[[Any], Any] | None = None
 
-    def _part(self, request: Fields, rows: list[Fields]) -> tuple[Part, list[Valid]]:
-        for row in rows:
-            if row.get("ad_id") is not None:
-                row["id"] = row["ad_id"]
-        valid = valid_impression(_given(request) | {"ads": rows})
-        entries, valid.ads = list(map(_entry, valid.ads, rows)), []
-        clicked = [row for row in rows if row.get("clicked", row.get("click_ts"))]
-        clicks = [self.plain_event(request | row | {"ad_id": row["id"]}, "click") for row in clicked]
-        return Part(valid, entries), clicks
+    def read(self, fields: Columns, numbers: Sequence[int]) -> Iterator[Numbered]:
+        for (named, is_row), rows in self._alike(fields, len(numbers)).items() if numbers else ():
+            own = numbers if len(rows) == len(numbers) else [numbers[row] for row in rows]
+            try:
+                kind = self.mapper.kind_by_type(named, self.layout) or self.kind
+                kind = kind or kind_by_fields(self.layout.fields, self.hint)
+            except BadRecord as error:
+                yield from zip(own, [error] * len(own), strict=True)
+                continue
+            is_row = bool(named) if self.layout.is_ubi else is_row
+            yield from self._sifted(fields if own is numbers else taken(fields, rows), own, kind, is_row)
 
-    def _whole_impression(self, fields: Fields) -> list[Item]:
-        ads = fields.pop("ads", None)
-        if not isinstance(ads, list) or len(ads) > MAX_ADS:
-            return [valid_impression(_given(fields | {"ads": ads}))]  # which says what is wrong
-        part, clicks = self._part(fields, [self._listed_ad(ad) for ad in ads])
-        if part.request.shown is not None:
-            return [replace(part.request, ads=[entry.ad for entry in part.entries]), *clicks]
-        marked = has_marks(part.entries) or bool(self._finder.mapped.get("position"))
-        return [impression(part.request, part.entries, self._mapping.first_position, marked=marked), *clicks]
+    def _alike(self, fields: Columns, size: int) -> Mapping[tuple[str, bool], Sequence[int]]:
+        """The records by their type, and by whether they are one ad's row."""
+        if "type" not in fields and not ("ads" in fields and "ad_id" in fields):
+            return {("", "ad_id" in fields): range(size)}
+        types, lists = fields.get("type", [None] * size), fields.get("ads", [None] * size)
+        if self.clean:
+            types, lists = list(map(self.clean, types)), [self.clean(ads) or None for ads in lists]
+        names = ["" if named is None else str(named) for named in types]
+        return grouped(zip(names, [ads is None and "ad_id" in fields for ads in lists], strict=True))
 
-    def _listed_ad(self, ad: object) -> Fields:
-        if not isinstance(ad, dict):
-            return {"id": ad}
-        fields = self._finder.layout(tuple(map(str, ad)), True).pick(list(ad.values()))
-        return self.values.converted(fields, ("id", *row_fields(fields)))
+    def _sifted(self, fields: Columns, numbers: Sequence[int], kind: str, is_row: bool) -> list[Numbered]:
+        """One bad record fails all, so they are tried again in ever smaller pieces until it stands alone."""
+        try:
+            if kind != "impression":
+                events = self._converted(fields, _FIELDS_OF[kind])
+                return [(number, _plain_event(given(events, row), kind)) for row, number in enumerate(numbers)]
+            if self.layout.is_ubi:
+                return list(self._ubi_parts(fields, numbers, is_row))
+            return list(self._parts(fields, numbers) if is_row else self._impressions(fields, numbers))
+        except BadRecord as error:
+            if len(numbers) == 1:
+                return [(numbers[0], error.with_traceback(None))]
+        size, found = -(-len(numbers) // _RETRY_PIECES), []
+        for piece in (slice(start, start + size) for start in range(0, len(numbers), size)):
+            found += self._sifted(
+                {field: cells[piece] for field, cells in fields.items()}, numbers[piece], kind, is_row
+            )
+        return found
 
-    def _ubi_part(self, request: Fields, fields: Fields) -> Part:
+    def _parts(self, fields: Columns, numbers: Sequence[int]) -> Iterator[Numbered]:
+        """A row with nothing but the request stands for a request without ads."""
+        own = {field: fields[field] for field in _REQUEST if field in fields}
+        starts = _run_starts(list(zip(map(sub, numbers, count()), *own.values(), strict=False)))
+        requests = self._converted(taken(own, starts), _REQUEST)
+        ads, bounds = self._converted(fields, row_fields(fields)), [*starts, len(numbers)]
+        if None in ads["ad_id"]:
+            rows = [row for row, ad in enumerate(ads["ad_id"]) if ad is not None or any(given(ads, row).values())]
+            ads, bounds = taken(ads, rows), [bisect_left(rows, bound) for bound in bounds]
+        valid, candidates = valid_requests(requests, len(starts)), Candidates.of(ads, range(bounds[-1]))
+        firsts = [numbers[start] for start in starts]
+        yield from zip(firsts, map(Part, valid, candidates.split(bounds)), strict=True)
+        yield from _clicks(candidates, bounds, requests, firsts)
+
+    def _impressions(self, fields: Columns, numbers: Sequence[int]) -> Iterator[Numbered]:
+        requests = self._converted(fields, (*_REQUEST, "ads", "shown"))
+        lists = _within_limit(requests.get("ads") or [None] * len(numbers), requests)
+        candidates = listed_candidates(list(chain.from_iterable(lists)), self.mapper.finder, self.mapper.values)
+        bounds, has_positions = [0, *accumulate(map(len, lists))], bool(self.mapper.finder.mapped.get("position"))
+        valid = valid_requests(requests, len(numbers))
+        for number, request, entries in zip(numbers, valid, candidates.split(bounds), strict=True):
+            if request.shown is None:
+                with_ads(request, entries, self.mapper.first_position, marked=has_positions or has_marks(entries))
+            else:
+                request.ads = [entry.ad for entry in entries]
+            yield number, request
+        yield from _clicks(candidates, bounds, requests, numbers)
+
+    def _ubi_parts(self, fields: Columns, numbers: Sequence[int], are_events: bool) -> Iterator[Numbered]:
         """A query gives the candidates. An `impression` event says that one of them was seen."""
-        if fields.get("type"):
-            row = self.values.converted(fields, _CANDIDATE_FIELDS) | {"shown": True}
-            if row.get("ad_id") is None:
+        requests, blanks = self._converted(fields, _REQUEST), [None] * len(numbers)
+        if are_events:
+            ads = self._converted(fields, CANDIDATE_FIELDS) | {"shown": [True] * len(numbers)}
+            if None in ads.get("ad_id", blanks):
                 raise BadRecord(IGNORED, "an impression event that names no object")
-            rows = [row]
+            bounds = list(range(len(numbers) + 1))
         else:
-            hits = self.values.convert("ads", fields.get("ads")) or []
-            listed = hits[: MAX_ADS + 1] if isinstance(hits, list) else [hits]
-            rows = [{"id": hit, "rank": float(rank)} for rank, hit in enumerate(listed)]
-        part, _ = self._part(request, rows)
-        part.is_ubi = True
-        return part
+            hits = (each or [] for each in self._converted(fields, ["ads"]).get("ads", blanks))
+            lists = _within_limit([each if isinstance(each, list) else [each] for each in hits], requests)
+            ranks = [float(rank) for each in lists for rank in range(len(each))]
+            ads, bounds = {"id": list(chain.from_iterable(lists)), "rank": ranks}, [0, *accumulate(map(len, lists))]
+        valid, entries = valid_requests(requests, len(numbers)), Candidates.of(ads, range(bounds[-1])).split(bounds)
+        return zip(numbers, map(partial(Part, is_ubi=True), valid, entries), strict=True)
+
+    def _converted(self, fields: Columns, names: Sequence[str]) -> Columns:
+        return self.mapper.values.converted(fields, names, self.clean)
 
 
-def _entry(ad: Candidate, row: Fields) -> Entry:
-    """A blank in a column that marks the shown ads means not shown."""
-    ad.id, position = str(ad.id), row.get("position")
-    if "shown" in row:
-        if isinstance(row["shown"], list):
-            return Entry(ad, row.get("rank"), *_place_in(row["shown"], ad.id))
-        return Entry(ad, row.get("rank"), position, bool(row["shown"]))
-    return Entry(ad, row.get("rank"), position, False if position is None and "position" in row else None)
+def placed(
+    found: list[Numbered], place: Callable[[int], str], text: Callable[[int], object]
+) -> tuple[list[Item], list[Reject]]:
+    """In the order of the records, with the place of each part and of each bad record."""
+    items, rejects = [], []
+    for number, each in sorted(found, key=itemgetter(0)):
+        if isinstance(each, BadRecord):
+            rejects.append(Reject.of(place(number), each, text(number)))
+            continue
+        if isinstance(each, Part):
+            each.place = place(number)
+        items.append(each)
+    return items, rejects
 
 
-def _place_in(shown_ids: list[object], ad_id: str) -> tuple[float | None, bool]:
-    ids = list(map(str, shown_ids[:MAX_ADS]))
-    return (ids.index(ad_id) + 1.0, True) if ad_id in ids else (None, False)
+def _run_starts(rows: list[Any]) -> list[int]:
+    """Where a row differs from the one before. A run too long for one request is left as single rows."""
+    bounds = [0, *compress(count(1), map(ne, rows, rows[1:])), len(rows)]
+    return [
+        row for start, stop in pairwise(bounds) for row in (range(start, stop) if stop - start > MAX_ADS else [start])
+    ]
 
 
-def _given(fields: Fields) -> Fields:
-    return {name: value for name, value in fields.items() if value is not None}
+def _within_limit(lists: Sequence[Any], requests: Columns) -> Sequence[list[Any]]:
+    for row, ads in enumerate(lists):
+        if not isinstance(ads, list) or len(ads) > MAX_ADS:
+            stand_in = [{"id": 0}] * len(ads) if isinstance(ads, list) else ads
+            valid_impression(given(requests | {"ads": [stand_in] * len(lists)}, row))  # which says what is wrong
+    return lists
+
+
+def _clicks(ads: Candidates, bounds: list[int], requests: Columns, numbers: Sequence[int]) -> Iterator[Numbered]:
+    for index, click in ads.clicks.items():
+        row = bisect_right(bounds, index) - 1
+        yield numbers[row], _plain_event(given(requests, row) | click, "click")
+
+
+def _plain_event(fields: dict[str, Any], kind: str) -> Valid:
+    if "click_ts" in fields:
+        fields["ts"] = fields["click_ts"]
+    if kind == "ad" and "ad_id" in fields:
+        fields["id"] = fields["ad_id"]
+    return validated(fields, kind)

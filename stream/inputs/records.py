@@ -1,6 +1,6 @@
 """One Kafka record or JSON line, in any dialect, to events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, cast
 
@@ -8,13 +8,13 @@ from pydantic_core import from_json
 
 from stream.errors import BadRecord
 from stream.events.parse import KINDS
-from stream.events.quick import read_impression
+from stream.events.quick import Impression, read_impression
 from stream.events.schema import MAX_RECORD_BYTES
-from stream.inputs.fields import FieldFinder
-from stream.inputs.mapped import Item, Mapper, kind_by_fields
+from stream.inputs.fields import FieldFinder, grouped
+from stream.inputs.mapped import Item, Mapper, Numbered, Translator
 from stream.inputs.metarank import AdUpdates, is_metarank, parse_metarank
 from stream.inputs.rejects import IGNORED
-from stream.inputs.slates import Part, has_marks, impression
+from stream.inputs.slates import Part, has_marks, with_ads
 from stream.inputs.spelling import Spelling
 from stream.inputs.valid import Valid, validated
 from stream.settings import Settings
@@ -45,14 +45,14 @@ class RecordReader:
         self.translated = 0
         """The records that were not in the contract's own form."""
 
-    def read_json(self, text: bytes, kind: str | None = None, hint: str | None = None) -> list[Item]:
-        """`kind` is the type of a record that names none. `hint` only settles what its fields leave open."""
+    def read_json(self, text: bytes, kind: str | None = None) -> list[Item] | dict[str, Any]:
+        """The events, or a record for `translate`. `kind` is the type of a record that names none."""
         as_it_is = not self._has_mapping or text.startswith(ALREADY_MAPPED)
         if as_it_is and b'"ads"' in text and (event := read_impression(text, kind)):
             return [event]
-        return self.read_object(decode_json(text), kind, hint)
+        return self.read_object(decode_json(text))
 
-    def read_object(self, record: object, kind: str | None = None, hint: str | None = None) -> list[Item]:
+    def read_object(self, record: object) -> list[Item] | dict[str, Any]:
         if not isinstance(record, dict):
             raise BadRecord("invalid_field", f"a record should be an object, not {type(record).__name__}")
         record = document(record)
@@ -63,14 +63,22 @@ class RecordReader:
         if as_it_is and isinstance(named := record.get("type"), str) and named in KINDS:
             with suppress(BadRecord):
                 return [validated(record, named)]
-        if is_bulk_action(record):
-            return []
-        layout = self.finder.layout(tuple(record))
-        fields = layout.pick(list(record.values()))
-        kind = self._mapper.kind_by_type(fields.get("type"), layout) or kind or kind_by_fields(layout.fields, hint)
-        items = self._mapper.read(fields, kind, layout)
-        self.translated += kind == "impression"
-        return items
+        return [] if is_bulk_action(record) else record
+
+    def translate(self, records: dict[int, dict[str, Any]], kind: str | None, hint: str | None) -> Iterator[Numbered]:
+        """Numbered records. Those with the same names are read together."""
+        numbers, objects = list(records), list(records.values())
+        for names, rows in grouped(map(tuple, objects)).items():
+            own = [numbers[row] for row in rows]
+            try:
+                layout = self.finder.layout(names)
+            except BadRecord as error:
+                yield from zip(own, [error] * len(own), strict=True)
+                continue
+            fields = layout.pick_from([objects[row] for row in rows])
+            for number, found in Translator(self._mapper, layout, kind, hint).read(fields, own):
+                self.translated += isinstance(found, Part | Impression)
+                yield number, found
 
 
 def decode_json(text: bytes) -> Any:
@@ -103,10 +111,13 @@ def record_parser(settings: Settings) -> Callable[[bytes, str | None], list[Vali
     reader, updates, decode_avro = RecordReader(settings), AdUpdates(), _avro_decoder(settings)
 
     def parse(value: bytes, kind: str | None = None) -> list[Valid]:
-        items = reader.read_object(decode_avro(value), kind) if value[:1] == b"\0" else reader.read_json(value, kind)
+        found = reader.read_object(decode_avro(value)) if value[:1] == b"\0" else reader.read_json(value, kind)
+        items = [item for _, item in reader.translate({0: found}, kind, None)] if isinstance(found, dict) else [*found]
         if not items:
             raise BadRecord(IGNORED, "a bulk action line")
         first = items[0]  # any others are clicks
+        if isinstance(first, BadRecord):
+            raise first
         if isinstance(first, Part):
             items[0] = _alone(first)
         elif isinstance(first, dict) and first["type"] == "ad":
@@ -124,7 +135,7 @@ def _alone(part: Part) -> Valid:
         raise BadRecord(
             "missing_field", "ads: on Kafka, one record holds a whole request. `swing send` joins rows into requests"
         )
-    return impression(part.request, part.entries, None, marked=False)
+    return with_ads(part.request, part.entries, None, marked=False)
 
 
 def _avro_decoder(settings: Settings) -> Callable[[bytes], object]:

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 from math import inf
 from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from stream.errors import BadRecord, SwingError
 from stream.events.quick import Candidate, Impression
@@ -67,7 +67,7 @@ class Parts(NamedTuple):
             np.fromiter(map(_encode, parts), object, len(parts)),
         )
         entries = [entry for part in parts if not part.is_ubi for entry in part.entries]
-        return cls(rows, has_marks(entries), any(each.position == 0 and each.shown is None for each in entries))
+        return cls(rows, has_marks(entries), _has_zero(entries))
 
 
 class PartStore:
@@ -109,21 +109,23 @@ class PartStore:
         self._sorter.close()
 
 
-def impression(request: Impression, entries: list[Entry], first_position: int | None, *, marked: bool) -> Impression:
-    """`marked` says that this log marks its shown ads, so that one without a mark was not shown."""
-    shown = [entry for entry in entries if _is_shown(entry, first_position, marked)]
-    shown.sort(key=lambda entry: inf if entry.position is None else entry.position)
-    return replace(request, ads=[entry.ad for entry in entries], shown=[entry.ad.id for entry in shown])
-
-
-def _is_shown(entry: Entry, first_position: int | None, marked: bool) -> bool:
-    if entry.shown is not None:
-        return entry.shown
-    if entry.position is None:
-        return not marked
-    if entry.position == 0 and first_position is None:
+def with_ads(request: Impression, entries: list[Entry], first_position: int | None, *, marked: bool) -> Impression:
+    """Fill in `request`. `marked` says that this log marks its shown ads, so that one without a mark was not shown."""
+    lowest = first_position or 0
+    shown = [
+        entry
+        for entry in entries
+        if entry.shown or (entry.shown is None and (not marked if entry.position is None else entry.position >= lowest))
+    ]
+    if first_position is None and _has_zero(shown):
         raise Ambiguous(ZERO_IN_DOUBT)
-    return entry.position >= (first_position or 0)
+    shown.sort(key=lambda entry: inf if entry.position is None else entry.position)
+    request.ads, request.shown = [entry.ad for entry in entries], [entry.ad.id for entry in shown]
+    return request
+
+
+def _has_zero(entries: Iterable[Entry]) -> bool:
+    return 0 in [entry.position for entry in entries if entry.shown is None]
 
 
 def has_marks(entries: Iterable[Entry]) -> bool:
@@ -141,14 +143,15 @@ class Assembler:
     def assemble(self, rows: Rows) -> Iterator[Impression | Reject]:
         for parts in self._showings(rows):
             entries, repeats = _distinct(parts)
-            yield from [Reject(parts[0].place, DUPLICATE_ROW, "the request has this ad already", "")] * repeats
+            if repeats:
+                yield from [Reject(parts[0].place, DUPLICATE_ROW, "the request has this ad already", "")] * repeats
             request = _request(parts)
             if len(entries) > MAX_ADS:
                 error = BadRecord("over_limit", f"the request has {len(entries)} ads, more than {MAX_ADS}")
                 yield Reject.of(parts[0].place, error, f"request_id={request.request_id}")
                 continue
-            marked = has_marks(entries) or (self._marked and not parts[0].is_ubi)
-            yield impression(request, self._ranked(entries), self._first_position, marked=marked)
+            marked = (self._marked and not parts[0].is_ubi) or has_marks(entries)
+            yield with_ads(request, self._ranked(entries), self._first_position, marked=marked)
 
     def learn_first_position(self, blocks: Iterable[Rows]) -> None:
         """Positions from 0 give every request one 0. A 0 for "not shown" gives some several, and repeats no other."""
@@ -169,18 +172,27 @@ class Assembler:
 
     def _showings(self, rows: Rows) -> Iterator[list[Part]]:
         """A request's id may come again: much later, or as a retry, which repeats an ad at another time."""
-        for _, group in groupby(zip(rows.major.tolist(), rows.values, strict=True), lambda row: row[0]):
-            showing: list[Part] = []
-            seen: set[object] = set()
-            for ts_us, at_once in groupby((_decode(row[1]) for row in group), lambda part: part.request.ts):
-                parts = list(at_once)
-                ids = {entry.ad.id for part in parts if not part.is_ubi for entry in part.entries}
-                if showing and (ts_us - showing[0].request.ts > self._span_us or ids & seen):
-                    yield showing
-                    showing, seen = [], set()
-                showing += parts
-                seen |= ids
-            yield showing
+        bounds = [0, *(np.flatnonzero(np.diff(rows.major)) + 1).tolist(), len(rows)]
+        packed, times = rows.values.tolist(), rows.minor.tolist()
+        for start, stop in pairwise(bounds):
+            parts = list(map(_decode, packed[start:stop]))
+            if times[start] == times[stop - 1]:
+                yield parts
+            else:
+                yield from self._apart_in_time(parts)
+
+    def _apart_in_time(self, all_parts: list[Part]) -> Iterator[list[Part]]:
+        showing: list[Part] = []
+        seen: set[object] = set()
+        for ts_us, at_once in groupby(all_parts, lambda part: part.request.ts):
+            parts = list(at_once)
+            ids = {entry.ad.id for part in parts if not part.is_ubi for entry in part.entries}
+            if showing and (ts_us - showing[0].request.ts > self._span_us or ids & seen):
+                yield showing
+                showing, seen = [], set()
+            showing += parts
+            seen |= ids
+        yield showing
 
     def _ranked(self, entries: list[Entry]) -> list[Entry]:
         """By rank, then position, then score. Only where the rows have none of these does their order count."""
@@ -202,7 +214,7 @@ class Assembler:
 
 def _request(parts: list[Part]) -> Impression:
     """Each field from the earliest part that has it."""
-    if len(parts) == 1:
+    if len(parts) == 1 or all(part.request == parts[0].request for part in parts):
         return parts[0].request
     distinct = {(part.request.ts, _encode(part.request)): part.request for part in parts}
     latest_first = (asdict(distinct[each]) for each in sorted(distinct, reverse=True))

@@ -1,8 +1,11 @@
 """An external merge sort of blocks: sorted runs go to a temporary file in pieces, and are merged piece by piece."""
 
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from math import inf
 from pathlib import Path
 from typing import IO, Generic, NamedTuple, Self, TypeVar
 
@@ -16,6 +19,7 @@ from stream.events.blocks import Impressions
 
 PIECES_PER_RUN = 128
 """A merge holds about one piece of each run, so this many runs can be merged within the memory of one."""
+_BLOCK_ROWS = 4096
 _OBJECT_BYTES = 56
 
 
@@ -77,8 +81,8 @@ class Sorter(Generic[Block]):
 
     def __iter__(self) -> Iterator[Block]:
         if not self._file:
-            self._held = [self._sorted(self._held)] if self._held else []
-            return (piece for block in self._held for piece in block.split(4096))
+            self._held = list(self._in_order())
+            return (piece for block in self._held for piece in block.split(_BLOCK_ROWS))
         if self._held:
             self._spill()
         return self._merge([run for level in self._levels for run in level])
@@ -89,16 +93,29 @@ class Sorter(Generic[Block]):
             self._file.close()
 
     def _spill(self) -> None:
-        run = self._sorted(self._held)
-        piece_rows = max(int(len(run) * self._memory_bytes / self._held_bytes) // PIECES_PER_RUN, 16)
-        self._held, self._held_bytes = [], 0
-        self._levels[0].append(self._write([run], piece_rows))
+        piece_rows = max(int(sum(map(len, self._held)) * self._memory_bytes / self._held_bytes) // PIECES_PER_RUN, 16)
+        self._levels[0].append(self._write(self._in_order(), piece_rows))
+        self._held_bytes = 0
         for height, runs in enumerate(self._levels):
             if len(runs) >= PIECES_PER_RUN:
                 if runs is self._levels[-1]:
                     self._levels.append([])
                 self._levels[height + 1].append(self._write(self._merge(runs), piece_rows))
                 runs.clear()
+
+    def _in_order(self) -> Iterator[Block]:
+        """Give up the held blocks, a stretch at a time where none overlaps, so a sorted log is never held twice."""
+        blocks, self._held = deque(self._held), []
+        spans = [(int(major.min()), int(major.max())) for major, _ in map(_keys, blocks)]
+        lowest_from = list(accumulate((low for low, _ in reversed(spans)), min, initial=inf))[::-1]
+        together: list[Block] = []
+        rows = 0
+        for highest, lowest_after in zip(accumulate((high for _, high in spans), max), lowest_from[1:], strict=True):
+            together.append(blocks.popleft())
+            rows += len(together[-1])
+            if not blocks or (highest < lowest_after and rows >= _BLOCK_ROWS):
+                block, together, rows = self._sorted(together), [], 0
+                yield block
 
     def _write(self, blocks: Iterable[Block], piece_rows: int) -> list[_Piece]:
         try:
@@ -109,7 +126,7 @@ class Sorter(Generic[Block]):
             raise SwingError(f"{folder}: cannot sort there: {error.strerror}. Set input.temp_dir.") from error
 
     def _write_piece(self, file: IO[bytes], block: Block) -> _Piece:
-        start, size = file.seek(0, 2), file.write(codec.dumps(block))
+        start, size = file.seek(0, 2), file.write(codec.dumps(block, temporary=True))
         file.flush()
 
         def load() -> Block:

@@ -19,6 +19,7 @@ _WITH_MARK = {
 }
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
 _EPOCH = re.compile(r"\d+([.,]\d+)?")
+_COMPACT_DATES = (8, 14)  # the lengths of 20261201 and 20261201100000
 _LONGEST = 64
 
 
@@ -42,11 +43,12 @@ class Spelling:
         """Settle what is not known yet from values that can be read in one way only."""
         decimal, day_first = self.decimal, self.day_first
         if decimal is None:
-            readings = (_readings(text) for text in {each for each in numbers if isinstance(each, str)})
+            readings = map(_readings, {each for each in numbers if isinstance(each, str) and not each.isdecimal()})
             marks = {mark for reading in readings if len(reading) == 1 for mark in reading}
             decimal = marks.pop() if len(marks) == 1 else None
         if day_first is None:
-            dates = map(_YEAR_LAST.search, {each for each in times if isinstance(each, str)})
+            texts = {each for each in times if isinstance(each, str)}
+            dates = (_YEAR_LAST.search(text) for text in texts if not text[:4].isdecimal())
             orders = {_day_is_first(found) for found in dates if found} - {None}
             day_first = orders.pop() if len(orders) == 1 else None
         return replace(self, decimal=decimal, day_first=day_first)
@@ -81,12 +83,14 @@ class Spelling:
         if isinstance(value, str):
             value = self._time_in(value.strip())
         if isinstance(value, datetime):
-            return value if value.tzinfo else value.replace(tzinfo=zone)
+            return value if value.tzinfo else datetime.combine(value, value.time(), zone)
         if isinstance(value, date):
             return datetime.combine(value, time(), zone)
         return str(value) if isinstance(value, Decimal) else value
 
     def _number_in(self, text: str) -> float | None:
+        if text.isdecimal() and len(text) <= _LONGEST:
+            return float(text)
         if text.strip().lower() in _NOTHING:
             return None
         if text.lower().lstrip("+-") in ("inf", "infinity"):
@@ -104,7 +108,7 @@ class Spelling:
     def _time_in(self, text: str) -> object:
         if text.lower() in _NOTHING:
             return None
-        if _EPOCH.fullmatch(text) and not (text.isdigit() and len(text) in (8, 14)):  # those are 20261201[100000]
+        if ":" not in text and _EPOCH.fullmatch(text) and not (text.isdigit() and len(text) in _COMPACT_DATES):
             return text.replace(",", ".")
         try:
             return datetime.fromisoformat(text.removesuffix(" UTC") + "Z" if text.endswith(" UTC") else text)

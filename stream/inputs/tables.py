@@ -3,15 +3,12 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from stream.errors import BadRecord, SwingError, did_you_mean
-from stream.inputs.delimited import Row, find_header, read_rows
+from stream.inputs.delimited import Cells, Delimited, find_header
 from stream.inputs.names import find_name
-from stream.inputs.rejects import Reject
 from stream.inputs.sources import Source, open_source, seekable
 from stream.inputs.spelling import Spelling
 from stream.settings.inputs import InputSettings
@@ -20,21 +17,6 @@ _CHUNK_BYTES = 1 << 19
 _EXAMPLES = 30
 _FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 _NULLS = {"", "NULL", "\\N"}
-
-
-@dataclass(frozen=True, slots=True)
-class Cells:
-    """Some rows of a table, column by column."""
-
-    place_prefix: str
-    numbers: Sequence[int]
-    """Each row's line in a text file, or its number in Parquet."""
-    columns: Sequence[Sequence[Any]]
-    rejects: list[Reject]
-    """The rows of this stretch that could not be split into the header's cells."""
-
-    def place(self, row: int) -> str:
-        return f"{self.place_prefix}{self.numbers[row]}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,18 +47,14 @@ def open_table(source: Source, known_names: Collection[str], settings: InputSett
 
         with seekable(source, settings) as file:
             parquet = Parquet(source.name, file)
-            read = partial(_parquet_cells, source.name, parquet.chunks)
-            yield Table(
-                source.name, "Parquet", parquet.columns, parquet.first_rows(_EXAMPLES), Spelling(settings.decimal), read
-            )
+            examples = parquet.first_rows(_EXAMPLES)
+            yield Table(source.name, "Parquet", parquet.columns, examples, Spelling(settings.decimal), parquet.chunks)
         return
     header = find_header(source, known_names)
-    rows = read_rows(source, header)
-    first = list(islice(rows, _EXAMPLES))
-    examples = [row.cells for row in first if isinstance(row.cells, list)]
+    text = Delimited(source, header, _CHUNK_BYTES)
     spelling = Spelling(settings.decimal, dots_may_group=header.delimiter == ";")
-    read_text = partial(_text_cells, source.name, chain(first, rows))
-    yield Table(source.name, _FORMATS[header.delimiter], header.columns, examples, spelling, read_text)
+    examples = text.first_rows(_EXAMPLES)
+    yield Table(source.name, _FORMATS[header.delimiter], header.columns, examples, spelling, text.chunks)
 
 
 def read_columns(
@@ -124,31 +102,3 @@ def find_columns(table: Table, names: Mapping[str, str], optional: Collection[st
                 + did_you_mean(name, table.columns)
             )
     return {key: index for key, index in found.items() if index is not None}
-
-
-def _parquet_cells(
-    name: str, chunks: Callable[..., Iterator[list[list[Any]]]], wanted: Sequence[int]
-) -> Iterator[Cells]:
-    first = 1
-    for columns in chunks(wanted):
-        rows = len(columns[0])
-        yield Cells(f"{name} row ", range(first, first + rows), columns, [])
-        first += rows
-
-
-def _text_cells(name: str, rows: Iterator[Row], wanted: Sequence[int]) -> Iterator[Cells]:
-    while True:
-        numbers, good, rejects, size = [], [], [], 0
-        for line, text, cells in rows:
-            if isinstance(cells, BadRecord):
-                rejects.append(Reject.of(f"{name}:{line}", cells, text))
-            else:
-                numbers.append(line)
-                good.append(cells)
-            size += len(text)
-            if size > _CHUNK_BYTES:
-                break
-        if not size:
-            return
-        columns = list(zip(*good, strict=True))
-        yield Cells(f"{name}:", numbers, [columns[index] if good else () for index in wanted], rejects)

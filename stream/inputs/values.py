@@ -1,10 +1,12 @@
 """Their values as the contract has them: units, zones, and lists and objects that a table holds as text."""
 
 import re
-from collections.abc import Callable, Iterable
-from datetime import UTC
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
+from operator import is_
+from types import NoneType
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -12,12 +14,14 @@ from zoneinfo import ZoneInfo
 from pydantic_core import from_json
 
 from stream.errors import BadRecord
+from stream.inputs.fields import Columns
 from stream.inputs.spelling import Spelling
 from stream.settings.inputs import MappingSettings
 
 NUMBERS = ("score", "bid", "price", "value", "position", "rank")
 TIMES = ("ts", "click_ts")
 _PER_UNIT = {"units": 1, "cents": 100, "millis": 10**3, "micros": 10**6, "nanos": 10**9}
+_FEW = 16
 _ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d\d")
 
 
@@ -27,6 +31,7 @@ class Values:
     def __init__(self, mapping: MappingSettings, spelling: Spelling) -> None:
         self._spelling = spelling
         self._per_unit = _PER_UNIT[mapping.price_unit]
+        self._plain_floats = ("score", "value", *(("price", "bid") if self._per_unit == 1 else ()))
         zone = UTC if mapping.time_zone == "UTC" else ZoneInfo(mapping.time_zone)
         self._converters: dict[str, Callable[[Any], Any]] = {
             **dict.fromkeys(("request_id", "ad_id", "id", "user_id", "advertiser_id"), _id),
@@ -42,27 +47,37 @@ class Values:
             "decision": _decision,
         }
 
-    def convert(self, field: str, value: Any) -> Any:
-        return self.converted({field: value}, (field,))[field]
-
-    def converted(self, record: dict[str, Any], fields: Iterable[str]) -> dict[str, Any]:
-        """Those of `fields` that the record has."""
-        result, converters = {}, self._converters
+    def converted(self, columns: Columns, fields: Iterable[str], clean: Callable[[Any], Any] | None = None) -> Columns:
+        """Those of `fields` that are there. `clean` comes before the conversion."""
+        result = {}
         for field in fields:
-            if field in record:
-                value = record[field]
+            if field in columns:
                 try:
-                    blank = value is None or value == ""
-                    result[field] = None if blank else converters[field](value) if field in converters else value
+                    result[field] = self._column(field, columns[field], clean)
                 except BadRecord as error:
                     error.args = (f"{field}: {error}",)
                     raise
         return result
 
-    def converted_column(self, field: str, cells: list[Any]) -> list[Any]:
-        """The quick way for cells without blank text, of which all can be converted."""
-        convert = self._converters.get(field)
-        return [None if cell is None else convert(cell) for cell in cells] if convert else cells
+    def _column(self, field: str, cells: Sequence[Any], clean: Callable[[Any], Any] | None) -> Sequence[Any]:
+        """A value that repeats is converted once."""
+        distinct = cells
+        if len(cells) > _FEW:
+            types = set(map(type, cells)) - {NoneType}
+            if types == {float} and field in self._plain_floats:
+                return cells
+            if types in ({str}, {int}, {bool}, {datetime}):  # mixed, 1 and True would pass for each other
+                distinct = list(dict.fromkeys(cells))
+        values = map(clean, distinct) if clean else distinct
+        if convert := self._converters.get(field):
+            results = [None if value is None or value == "" else convert(value) for value in values]
+        else:
+            results = [None if value == "" else value for value in values]
+        if len(distinct) == len(cells):
+            return results
+        if all(map(is_, distinct, results)):
+            return cells
+        return list(map(dict(zip(distinct, results, strict=True)).__getitem__, cells))
 
     def _money(self, value: object) -> float | None:
         if isinstance(value, bool):

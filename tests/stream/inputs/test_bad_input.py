@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from stream.errors import BadRecord, SwingError
 from stream.events.pack import pack
 from stream.events.schema import MAX_ADS, MAX_RECORD_BYTES, MAX_TEXT_LENGTH
+from stream.inputs import arrow, tables
 from stream.inputs.fields import OUR_NAMES
 from stream.inputs.records import record_parser
 from tests.logs import (
@@ -138,6 +139,32 @@ def test_damaged_bytes_never_crash_or_lose_count(name, tmp_path, rounds=12):
             result = read(write_files(tmp_path, files | {victim: damaged(files[victim], rng)}), FLAGS.get(name))
             used = len(result.digests) + len(result.clicks) + len(result.outcomes) + len(result.ads)
             assert result.records == used + sum(result.rejected.values())
+
+
+@pytest.mark.parametrize("name", ["inline clicks", "shuffled tsv", "json in cells"])
+def test_arrow_splits_damaged_text_as_the_row_by_row_reader_does(name, tmp_path, monkeypatch):
+    rng, data = random.Random(name), max(FORMATS[name](traffic(20)).values(), key=len)
+    monkeypatch.setattr(tables, "_CHUNK_BYTES", 400)
+
+    def outcome(plain_columns):
+        monkeypatch.setattr(arrow, "plain_columns", plain_columns)
+        try:
+            result = read(tmp_path, {"input.encoding": "latin-1"})
+        except SwingError as error:
+            return str(error)
+        return result, sorted((each.place, each.message) for each in result.rejects)
+
+    with_arrow = arrow.plain_columns
+    for _ in range(15):
+        write_files(tmp_path, {"t": damaged(data, rng)})
+        assert outcome(with_arrow) == outcome(lambda *_: None)
+
+
+def test_a_bad_ad_is_named_by_its_place_in_its_own_record(tmp_path):
+    bad = GOOD | {"ads": [{"id": "a"}, "b", {"id": "c", "title": ["x"]}]}
+    result = read_files(tmp_path, {"log": json_lines([GOOD] * 40 + [bad, GOOD])}, {"mapping.price_unit": "cents"})
+    assert [(each.place, each.message[:13]) for each in result.rejects] == [(f"{tmp_path}/log:41", "ads[2].title:")]
+    assert len(result.digests) == 41
 
 
 JSON = st.recursive(

@@ -95,6 +95,18 @@ def test_what_keep_drops_is_counted(tmp_path):
         assert (log.records, log.left_out, log.ads) == (len(EVENTS), 34, [])
 
 
+@pytest.mark.parametrize("memory_bytes", [2e5, 1e9])
+def test_the_sorter_orders_blocks_that_are_nearly_in_order(memory_bytes):
+    rng = np.random.default_rng(0)
+    major, minor = np.arange(20_000) // 3, rng.permutation(20_000)
+    major[12_000] = 2_000
+    sorter = Sorter(Rows, memory_bytes, None)
+    for block in Rows(major, minor, np.arange(20_000)).split(100):
+        sorter.add(block)
+    assert np.array_equal(np.concatenate([block.values for block in sorter]), np.lexsort((minor, major)))
+    sorter.close()
+
+
 @pytest.mark.parametrize(("rows", "distinct_times"), [(0, 1), (500, 1), (500, 10), (6000, 10**6)])
 def test_the_sorter_equals_a_sort_in_memory(rows, distinct_times):
     rng = np.random.default_rng(rows)

@@ -134,6 +134,13 @@ def test_context_decisions_categories_and_outcomes_in_tables(tmp_path):
     assert result == clean and result.impressions[0].requests["arm"].tolist() == [2]
 
 
+def test_json_rows_without_a_rank_keep_their_order_whatever_fields_each_has(tmp_path):
+    request, ads = {"request_id": 1, "ts": TS}, [{"id": "c"}, {"id": "a", "title": "Wax"}, {"id": "b"}]
+    rows = [request | ad | {"ad_id": ad["id"], "shown": True} for ad in ads]
+    clean = read_files(tmp_path, {"ours": json_lines([request | {"ads": ads}])})
+    assert read_files(tmp_path, {"rows": json_lines(rows)}) == clean
+
+
 def test_read_columns(tmp_path):
     path = write_files(tmp_path, {"t": "Grades\n\nSearch Term;ID;Grade\n café ;007;2,5\n;8;\n".encode("latin-1")}) / "t"
     names, settings = (
