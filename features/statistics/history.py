@@ -9,6 +9,8 @@ WAYS = 4
 PRIOR_CLICKS = 1.0
 MAX_EXPECTED = 40.0
 """Older evidence fades once a key has this many expected clicks, so a query that turns good is noticed."""
+MAX_SHARED_EXPECTED = 2000.0
+"""The same for an entry of the context. Its noise moves the predictions of a large part of all requests at once."""
 MAX_PRICES = 20.0
 
 _CELL = np.dtype(
@@ -50,22 +52,22 @@ def add_requests(table: Array, requests: Array, ads: Array, expected: Array) -> 
         for at in range(start, end):
             ad = ads[at]
             if ad.shown:
-                cell = _add(table, ad.ad, request.ts_us, 1.0 * ad.clicked, expected[at])
+                cell = _add(table, ad.ad, request.ts_us, 1.0 * ad.clicked, expected[at], MAX_EXPECTED)
                 if ad.price >= 0:
                     cell.prices = min(cell.prices + 1, MAX_PRICES)
                     cell.price += (ad.price - cell.price) / cell.prices
                 if request.query:
-                    _add(table, mix(request.query, ad.ad), request.ts_us, 1.0 * ad.clicked, expected[at])
+                    _add(table, mix(request.query, ad.ad), request.ts_us, 1.0 * ad.clicked, expected[at], MAX_EXPECTED)
                 clicks += ad.clicked
                 total += expected[at]
         for entry in range(len(request.context) + 1 if total > 0 else 0):
             key = request.context[entry - 1] if entry else request.query
             if key:
-                _add(table, key, request.ts_us, clicks, total)
+                _add(table, key, request.ts_us, clicks, total, MAX_SHARED_EXPECTED if entry else MAX_EXPECTED)
 
 
 @kernel
-def _add(table: Array, key: np.uint64, ts_us: int, clicks: float, expected: float) -> Row:
+def _add(table: Array, key: np.uint64, ts_us: int, clicks: float, expected: float, memory: float) -> Row:
     index = _cell(table, key)
     cell = table[index]
     if cell.tag != _tag(key):
@@ -76,8 +78,8 @@ def _add(table: Array, key: np.uint64, ts_us: int, clicks: float, expected: floa
         cell.clicks = cell.expected = cell.price = cell.prices = 0.0
     cell.clicks += clicks
     cell.expected += expected
-    if cell.expected > MAX_EXPECTED:
-        _fade(cell, MAX_EXPECTED / cell.expected)
+    if cell.expected > memory:
+        _fade(cell, memory / cell.expected)
     return cell
 
 
