@@ -10,7 +10,6 @@ from stream.policy import curves
 from stream.policy.curves import CLICKS, EXPECTED, REQUESTS, REVENUE, kept_by_cut
 from stream.policy.decider import (
     ALWAYS,
-    CMS_CURVE,
     CMS_CUTOFFS,
     CURVES,
     GATE,
@@ -106,17 +105,14 @@ class Budget:
             gate, cuts[GATE_CURVES] = GATE_CURVES, 0
         decider["curves"][GATE] = gate
         for policy in range(len(POLICIES)):
-            curve = decider["curves"][policy]
-            if policy != ALWAYS and (curve != CMS_CURVE or settings.cms_cutoff == "auto"):
-                decider["cuts"][policy] = cuts[curve]
+            if policy != ALWAYS:
+                decider["cuts"][policy] = cuts[decider["curves"][policy]]
 
 
 def set_filter(decider: Row, settings: PolicySettings) -> None:
     """What the settings decide without any learning."""
     decider["by_revenue"], decider["tcs_cutoff"] = settings.rank_by == "revenue", settings.tcs_cutoff
     decider["cms_cutoffs"] = CMS_CUTOFFS if settings.cms_cutoff == "auto" else settings.cms_cutoff
-    if settings.cms_cutoff != "auto":
-        decider["cuts"][POLICIES.index("cms")] = round(settings.cms_cutoff * STEPS)
 
 
 def edges_of(values: Array, weights: Array | None = None) -> Array:

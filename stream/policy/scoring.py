@@ -5,7 +5,7 @@ from math import exp, expm1
 import numpy as np
 
 from features.columns import NAMES, PAIR
-from features.jit import Array, Row, kernel, summing_kernel, uniform
+from features.jit import Array, Row, inline, kernel, summing_kernel, uniform
 from features.kernels.aggregate import write_slate
 from stream.events.schema import MAX_ADS
 from stream.policy.decider import (
@@ -44,6 +44,7 @@ _PAST_PRICE, _LOG_BID = NAMES.index("past_price.slate"), NAMES.index("log_bid.sl
 _TIE_SALT = 1
 _MAX_LOGIT = 15.0
 _MAX_SCORE = 1e30
+_ROUNDING = 5e-7
 
 
 @kernel
@@ -96,7 +97,10 @@ def score(
             ads[ad].kept = 0
             for policy in range(_POLICIES):
                 waiting = policy == GATE and decider.phase != DECIDING
-                ads[ad].kept |= (waiting or ads[ad].levels[decider.curves[policy]] > decider.cuts[policy]) << policy
+                kept = ads[ad].levels[decider.curves[policy]] > decider.cuts[policy]
+                if decider.curves[policy] == CMS_CURVE and decider.cms_cutoffs[0] == decider.cms_cutoffs[-1]:
+                    kept = not _is_below(ads[ad].cms, decider.cms_cutoffs[0])  # a set cut-off need not be on a level
+                ads[ad].kept |= (waiting or kept) << policy
         if changed or request.shown != len(ads):
             write_slate(slate, keep, row)
         if request.shown != len(ads):
@@ -116,7 +120,7 @@ def _gate_levels(
     for cutoff in range(len(decider.cms_cutoffs)):
         before, left = left, 0
         for ad in range(len(ads)):
-            keep[ad] = not (ads[ad].cms < decider.cms_cutoffs[cutoff] or tcs < decider.tcs_cutoff)
+            keep[ad] = not (_is_below(ads[ad].cms, decider.cms_cutoffs[cutoff]) or tcs < decider.tcs_cutoff)
             left += keep[ad]
         if 0 < left < before and not protected:
             write_slate(slate, keep, row)
@@ -129,6 +133,12 @@ def _gate_levels(
             else:
                 ads[ad].levels[GATE_CURVES + cutoff] = level if keep[ad] else FILTERED
     return changed
+
+
+@inline
+def _is_below(cms: float, cutoff: float) -> bool:
+    """By more than rounding. A pair with no CMS never is."""
+    return cms + _ROUNDING < cutoff
 
 
 @kernel
@@ -190,4 +200,4 @@ def _quantile_level(decider: Row, scale: int, value: float, tie: float) -> int:
 @kernel
 def _share_level(share: float) -> int:
     """The level of a CMS or TCS, so that the cut `STEPS * c` keeps those of `c` or more, and those that have none."""
-    return TOP if np.isnan(share) else min(1 + int(share * STEPS + 1e-4), TOP)
+    return TOP if np.isnan(share) else min(1 + int((share + _ROUNDING) * STEPS), TOP)

@@ -125,3 +125,11 @@ def test_coverage_holds_while_the_ctr_moves():
     events = two_kinds(40_000, lambda number: (0.05, 0.1) if number < 20_000 else (0.08, 0.16))
     swings = [swing for *_, swing in backtest_of(events, settings_of(policy__coverage=0.6))[1]]
     assert np.reshape(swings[10_000:], (6, -1)).mean(axis=1) == pytest.approx(0.6, abs=0.08)
+
+
+@pytest.mark.parametrize(("cutoff", "kept"), [(0, 6), (0.001, 5), (0.123, 4), (0.3, 3), (0.301, 2), (1, 2)])
+def test_a_set_cms_cutoff_drops_exactly_the_ads_below_it(cutoff, kept):
+    given = [{"Y": 1}, {"X": 0.122}, {"X": 0.124}, {"X": 0.3}, {"X": 1}, None]
+    ads = [{"id": number, "categories": categories} for number, categories in enumerate(given)]
+    backtest, _ = backtest_of([impression(ads=ads, query_categories={"X": 1})], settings_of(policy__cms_cutoff=cutoff))
+    assert policy_figures(backtest.learner.ledger.tally)["cms"].ads_shown == kept
