@@ -14,7 +14,7 @@ from stream.settings import Settings
 TELLING_IMPRESSIONS, MISSING_CLICKS = 1000, 20
 """Clicks have stopped if this many impressions came after the last one, and should have had this many."""
 TELLING_CLICKS = 100
-"""Impressions have stopped if this many clicks came after the last one."""
+"""Impressions have stopped if this many clicks came after the last one's window."""
 
 
 class Verdict(NamedTuple):
@@ -39,7 +39,8 @@ class Closing:
         headers, is_open = entries["kind"] == HEADERS, entries["state"] < CLOSED
         needs_us = entries["last_us"] + np.where(headers, self._join.window_us, SKEW_US)
         due = is_open & self._sources_are_past(entries, needs_us + self._join.grace_us, now_s)
-        held = due & (needs_us > _other_kind_stops_us(entries)) & (entries["arrived_s"] > now_s - self._kafka.patience)
+        stops_us = _other_kind_stops_us(entries, self._join.window_us)
+        held = due & (needs_us > stops_us) & (entries["arrived_s"] > now_s - self._kafka.patience)
         # Clicks and outcomes come after the impressions of their time.
         too_soon = ~headers & (needs_us >= entries["first_us"][is_open & headers].min(initial=END_OF_TIME_US))
         return Verdict(due & ~held & ~too_soon, bool((held & headers).any()))
@@ -60,12 +61,12 @@ class Closing:
         return past & ((until_us <= now_us) | (ahead.sum() * 2 > len(ahead)))
 
 
-def _other_kind_stops_us(entries: Array) -> Array:
+def _other_kind_stops_us(entries: Array, window_us: int) -> Array:
     """For impressions, the time at which clicks evidently stop, and the reverse. Infinite where they do not."""
     headers, clicks, rows = entries["kind"] == HEADERS, entries["kind"] == CLICKS, entries["rows"]
     last_click_us, last_impression_us = (entries["last_us"][kind].max(initial=-1) for kind in (clicks, headers))
     unclicked = rows[headers & (entries["first_us"] > last_click_us)].sum()
-    unshown = rows[clicks & (entries["first_us"] > last_impression_us)].sum()
+    unshown = rows[clicks & (entries["first_us"] > last_impression_us + window_us)].sum()
     usual_rate = max(rows[clicks].sum(), 1) / max(rows[headers].sum() - unclicked, 1)
     clicks_stop = unclicked >= TELLING_IMPRESSIONS and unclicked * usual_rate >= MISSING_CLICKS
     return np.where(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stream.kafka.closing import Closing
-from stream.kafka.index import CLICKS, HEADERS, OUTCOMES, Index, Note
+from stream.kafka.index import CLICKS, CLOSED, HEADERS, OUTCOMES, Index, Note
 from stream.kafka.records import Report
 from stream.kafka.watermarks import Mark, Source, stretches, wild_from_us
 from stream.settings import Settings
@@ -11,11 +11,12 @@ NOW_S, LAST_YEAR_S, S = 2_000_000_000, 1_970_000_000, 10**6
 IDLE = None
 
 
-def ready(blocks, watermarks_s, arrived_s=NOW_S - 10, now_s=NOW_S, heard_s=NOW_S, partitions=None):
+def ready(blocks, watermarks_s, arrived_s=NOW_S - 10, now_s=NOW_S, heard_s=NOW_S, partitions=None, closed=()):
     """Which blocks of (kind, event time, rows) may close, with the default window of 600 s and grace of 60 s."""
     index, closing = Index(), Closing(Settings())
     for offset, (kind, time_s, rows) in enumerate(blocks):
         index.add(kind, offset, arrived_s, np.full(rows, time_s * S))
+    index.entries["state"][list(closed)] = CLOSED
     marks = [Mark("t", number, at and at * S, at is IDLE) for number, at in enumerate(watermarks_s)]
     closing.hear(Report(marks, {"t": partitions or len(marks)}), heard_s)
     return closing.verdict(index.entries, now_s).ready.tolist()
@@ -52,6 +53,11 @@ def test_a_log_may_end_without_clicks_where_they_are_rare():
 
 def test_clicks_wait_for_impressions_that_have_not_begun():
     assert ready([(CLICKS, LAST_YEAR_S, 500)], [IDLE]) == [False]
+
+
+def test_the_clicks_on_a_logs_last_impressions_do_not_wait_for_more():
+    blocks = [(HEADERS, LAST_YEAR_S, 500), (CLICKS, LAST_YEAR_S + 30, 500)]
+    assert ready(blocks, [IDLE], closed=[0]) == [False, True]
 
 
 def test_clicks_and_outcomes_close_after_the_impressions_of_their_time():
