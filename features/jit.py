@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -48,8 +49,11 @@ def _compile(function: _Function, **options: Any) -> _Function:
     # numba notices only changes to a kernel's own file, though it compiles in the kernels and constants of others.
     # It names cache files after the function, so a digest in the name keeps an upgrade from running old code.
     function.__qualname__ += "_" + _digest(function.__module__)
-    options |= {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-    return cast(_Function, numba.njit(**options)(function))
+    options |= {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # no folder can be written, as in a read-only container: compile at each start
+        compiled.enable_caching()
+    return cast(_Function, compiled)
 
 
 @cache
