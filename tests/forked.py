@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import signal
-from functools import partialmethod
 
 from tests.workers import Fleet
 
@@ -12,7 +11,7 @@ _context.set_forkserver_preload(["tests.preload"])
 
 
 class ForkedFleet(Fleet):
-    def launch(self, environment, log, roles=None):
+    def launch(self, environment, log, roles=()):
         return _Forked(environment, log, roles)
 
 
@@ -44,15 +43,12 @@ class _Forked:
 def _work(environment, log, roles, trap):
     from stream.cli import main
     from stream.kafka import transactions
-    from stream.kafka.worker import Worker
 
     def passed(role, step):
         if trap.value == f"{role} {step}".encode():
             os.kill(os.getpid(), signal.SIGKILL)
 
     transactions.passed = passed
-    if roles:
-        Worker.run = partialmethod(Worker.run, roles)
     os.environ.update(environment)
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
-    main(["worker"])
+    main(["worker", *(f"--role={role}" for role in roles)])

@@ -5,18 +5,20 @@ from typing import TYPE_CHECKING
 import click
 
 from stream.cli.options import with_settings
+from stream.metrics.status import ROLES
 
 if TYPE_CHECKING:
     from stream.settings import Settings
 
 
 @click.command("worker")
+@click.option("--role", "roles", type=click.Choice(ROLES), multiple=True, help="Take only this role. Repeatable.")
 @with_settings(
     brokers=("kafka.brokers", "Kafka's bootstrap servers, as HOST:PORT."),
     metrics_port=("kafka.metrics_port", "The port for /metrics and /healthz (9108)."),
     window=("join.window", "How long after an impression a click still joins it (10m)."),
 )
-def command(settings: "Settings") -> None:
+def command(roles: tuple[str, ...], settings: "Settings") -> None:
     """Join, learn and measure from Kafka, until stopped.
 
     Workers with the same settings share the work and one model. SIGTERM commits and leaves the group.
@@ -28,7 +30,7 @@ def command(settings: "Settings") -> None:
     from stream.kafka.worker import Worker
 
     logs.configure()
-    worker = Worker(settings)
+    worker = Worker(settings, roles or ROLES)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: worker.stop())
     with serving(settings.kafka, worker.metrics.registry, worker.status) as port:

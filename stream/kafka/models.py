@@ -97,6 +97,7 @@ class ModelsTopic:
                 yield from parts
                 keys = tuple(part.key for part in parts)
                 stored.update(keys)
+                self._decoded.clear()  # the learner never goes back to older ones
                 self._remember(keys, version.statistics)
             manifests[version.model.number] = manifest = Manifest(version.model, keys)
             yield chunks.Write(f"{_VERSION}{version.model.number}", codec.dumps(manifest))

@@ -12,7 +12,7 @@ from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError
 from stream.kafka import clients
 from stream.settings.kafka import KafkaSettings
 
-SHELF_BYTES = 48 << 20
+SHELF_BYTES = 24 << 20
 
 
 def place(record: ConsumerRecord) -> str:

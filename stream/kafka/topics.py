@@ -26,7 +26,7 @@ class Topic:
     retention_s: float | None
     """None keeps records for good."""
     bytes_per_request: float = 0
-    """As measured on simulated traffic with 10 candidates."""
+    """As measured on simulated traffic with 10 candidates. Examples shrink at high rates, being sampled."""
     history_s: float | None = None
     """Makes the topic compacted: how long it keeps what has been replaced."""
 
@@ -51,7 +51,7 @@ class Topic:
 
 def source_topics(kafka: KafkaSettings) -> list[Topic]:
     """The user's topics, as swing creates them where they are missing. A catalogue is kept for good."""
-    sizes = {"impression": 250, "click": 5}
+    sizes = {"impression": 160, "click": 5}
     return [
         Topic(
             name,
@@ -67,10 +67,10 @@ def source_topics(kafka: KafkaSettings) -> list[Topic]:
 def own_topics(kafka: KafkaSettings) -> list[Topic]:
     own, retention_s = kafka.own, kafka.retention
     return [
-        Topic(own(IMPRESSION_BLOCKS), "impressions, by request", kafka.partitions, retention_s, 300),
+        Topic(own(IMPRESSION_BLOCKS), "impressions, by request", kafka.partitions, retention_s, 350),
         Topic(own(CLICK_BLOCKS), "clicks and watermarks, by request", kafka.partitions, retention_s, 30),
         Topic(own(CATALOGUE), "validated ads", 1, None, history_s=retention_s),
-        Topic(own(EXAMPLES), "scored requests and counts", 1, retention_s, 300),
+        Topic(own(EXAMPLES), "scored requests and counts", 1, retention_s, 450),
         Topic(own(MODELS), "model versions", 1, None, history_s=0),
         Topic(own(STATE), "the learner's checkpoint", 1, None, history_s=0),
         Topic(own(DEAD_LETTERS), "records that could not be used", 1, _WEEK_S),

@@ -17,7 +17,7 @@ from stream.kafka.joiner import Joiner
 from stream.kafka.learning import Learning
 from stream.kafka.rekeyer import Rekeyer
 from stream.kafka.tenure import Misconfigured
-from stream.metrics.status import ROLES, Status
+from stream.metrics.status import ROLES, RoleStatus, Status
 from stream.metrics.worker import WorkerMetrics
 from stream.pipeline.knowledge import recipe_of
 from stream.settings import Settings
@@ -36,9 +36,9 @@ class Role(Protocol):
 
 
 class Worker:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, roles: Iterable[str] = ROLES) -> None:
         _check(settings)
-        self.settings, self.status = settings, Status()
+        self.settings, self.status = settings, Status({role: RoleStatus() for role in roles})
         self.metrics = WorkerMetrics(self.status)
         self._stopping, self._asked_to_stop = Event(), False
         self._throttle = logs.Throttle()
@@ -48,15 +48,17 @@ class Worker:
         """Safe in a signal handler, as it takes no lock."""
         self._asked_to_stop = True
 
-    def run(self, names: Iterable[str] = ROLES) -> None:
+    def run(self) -> None:
         """Work until `stop`, then commit and leave the groups."""
         roles: dict[str, Callable[[Settings, Status, ExitStack], Role]] = {
             "rekeyer": Rekeyer,
             "joiner": Joiner,
             "learner": partial(Learning, metrics=self.metrics),
         }
-        threads = [Thread(target=self._keep_up, args=(name, roles[name]), name=name, daemon=True) for name in names]
-        memory.share_one_heap()
+        threads = [
+            Thread(target=self._keep_up, args=(name, roles[name]), name=name, daemon=True) for name in self.status.roles
+        ]
+        memory.set_up()
         seldom = logs.Throttle(5)
         for thread in threads:
             thread.start()

@@ -50,14 +50,15 @@ def test_shuffled_files_sent_to_a_waiting_worker(fleet, sample, environment, tmp
     assert successor.metrics()["swing_worker_records_total", "learner"] == 0, "SIGTERM should leave a checkpoint"
 
 
-def test_one_topic_for_everything_in_no_order(fleet, sample, kafka):
+def test_one_topic_for_everything_in_no_order_with_a_learner_apart(fleet, sample, kafka):
     create_sources(kafka)
     topic = kafka.impressions[0]
     lines = [line for line in sample.lines if b'"retry"' not in line]
     produce(kafka, topic, random.Random(0).sample(lines, len(lines)))
-    for _ in range(2):
-        fleet.start({f"SWING_KAFKA_{name}": topic for name in ("CLICKS", "ADS", "OUTCOMES")})
+    for roles in (["rekeyer", "joiner"], ["rekeyer", "joiner"], ["learner"]):
+        fleet.start({f"SWING_KAFKA_{name}": topic for name in ("CLICKS", "ADS", "OUTCOMES")}, roles=roles)
     fleet.reaches(sample.totals[:3])
+    assert [worker.totals() is not None for worker in fleet.alive] == [False, False, True]
 
 
 def test_clicks_sent_long_after_their_impressions_are_waited_for(fleet, sample, kafka):
