@@ -38,7 +38,7 @@ _REQUEST = (
 
 PAIR = np.dtype([(name, "f4") for name in _PAPER + _MATCH + _SLATE_ONLY])
 REQUEST_FEATURES = np.dtype([(name, "f4") for name in _REQUEST])
-PAPER_PAIRS, MATCH_PAIRS, PAIRS = len(_PAPER), len(_MATCH), len(PAIR)
+PAPER_PAIRS, MATCH_PAIRS, PAIRS = len(_PAPER), len(_MATCH), len(PAIR.descr)
 PER_DEPTH = len(AGGREGATES) * PAPER_PAIRS + len(_COHESION)
 
 PAPER_NAMES = tuple(

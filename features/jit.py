@@ -16,6 +16,9 @@ Array: TypeAlias = np.ndarray
 Row: TypeAlias = Any
 """One element of a structured array. Kernels read its columns as attributes."""
 
+as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""In a kernel `int` keeps a value unsigned or constant, and either makes for other arithmetic or more compiling."""
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _BITS_OF_ROOT_HALF = np.float32(0.5**0.5).view(np.int32)
 _LN_2 = np.float32(np.log(2))

@@ -1,6 +1,7 @@
 """Text to tokens: normalised, stemmed and hashed, with the work for each distinct word done once."""
 
 import struct
+import threading
 import unicodedata
 from collections.abc import Iterable
 from itertools import pairwise
@@ -49,7 +50,7 @@ def term_id(word: str) -> int:
 
 
 class Tokenizer:
-    """Splits text into stems. It is not safe for two threads at once.
+    """Splits text into stems.
 
     >>> Tokenizer("english").words("Ski-Goggles for the Café, 2x4")
     ['ski', 'goggl', 'cafe', '2', 'x', '4']
@@ -61,7 +62,7 @@ class Tokenizer:
         self.language = language
         self._stem = str if language == "none" else Stemmer.Stemmer(language, 0).stemWord
         self._stop_words = _ENGLISH_STOP_WORDS if language == "english" else frozenset()
-        self._table = WordTable(self._packed, TOKEN)
+        self._table, self._lock = WordTable(self._packed, TOKEN), threading.Lock()
 
     def words(self, text: str) -> list[str]:
         """The stems of `text`. Scripts that are written without spaces give overlapping pairs of characters."""
@@ -78,7 +79,8 @@ class Tokenizer:
 
     def tokenize(self, texts: Iterable[str]) -> Tokens:
         encoded = [text.encode(errors="replace") for text in texts]
-        return Tokens(*self._table.tokenize(_END.join([*encoded, b""]), len(encoded)))
+        with self._lock:
+            return Tokens(*self._table.tokenize(_END.join([*encoded, b""]), len(encoded)))
 
     def _packed(self, chunk: str) -> bytes:
         return b"".join([_pack_token(term_id(word), len(word), _bigrams(word)) for word in self.words(chunk)])

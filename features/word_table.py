@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from features.jit import Array, inline, kernel, mix
+from features.jit import Array, as_int, inline, kernel, mix
 from features.ragged import bounds_of, grown
 
 MAX_WORDS, MAX_TOKENS = 500_000, 2_000_000
@@ -74,10 +74,10 @@ class WordTable:
 
 @inline
 def _cell(table: _Table, word_hash: np.uint64) -> int:
-    cell = np.int64(word_hash >> np.uint64(32)) & len(table.cells) - 1
+    cell = as_int(word_hash >> np.uint64(32)) & len(table.cells) - 1
     while table.cells[cell] and table.words[table.cells[cell]].hash != word_hash:
         cell = cell + 1 & len(table.cells) - 1
-    return cell  # type: ignore[return-value]
+    return cell
 
 
 @kernel

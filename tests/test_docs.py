@@ -31,7 +31,9 @@ def swing(arguments):
 
 @pytest.fixture(scope="module")
 def log_lines():
-    return swing(["simulate", "-o", "-", "--requests", "400", "--ads", "100", "--rate", "0.2"]).splitlines(keepends=True)
+    return swing(["simulate", "-o", "-", "--requests", "400", "--ads", "100", "--rate", "0.2"]).splitlines(
+        keepends=True
+    )
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import numpy as np
 
 from features.ads import DESCRIPTION, TITLE
 from features.columns import MATCH_PAIRS, MATCH_START, PAIRS, PAPER_PAIRS, SLATE_START
-from features.jit import Array, Row, inline, kernel, quick_log2, summing_kernel
+from features.jit import Array, Row, as_int, inline, kernel, quick_log2, summing_kernel
 from features.kernels.pair import larger
 from features.kernels.workspace import PAIR_WIDTH, touch
 from features.statistics.corpus import CLASSES, class_share
@@ -44,7 +44,7 @@ def _restart_weighting(work: Row) -> None:
             work.running[_MIN, column], work.running[_MAX, column], work.running[_SUM, column] = np.inf, -np.inf, 0
     for kind in range(3):
         work.item_weights[kind] = work.backgrounds[kind] = 0.0
-        for local in range(np.int64(work.locals) + 1 if work.ads else 0):
+        for local in range(as_int(work.locals) + 1 if work.ads else 0):
             work.masses[kind, local] = 0
 
 
@@ -89,7 +89,7 @@ def write_depth(work: Row, totals: Row, with_cohesion: bool, out: Array) -> None
 @summing_kernel
 def _entropy(work: Row, kind: int, scale: np.float32) -> np.float32:
     entropy = np.float32(0)
-    for local in range((np.int64(work.locals) | 31) + 1):  # the masses past the last are 0: whole vectors are quicker
+    for local in range((as_int(work.locals) | 31) + 1):  # the masses past the last are 0: whole vectors are quicker
         probability = work.masses[kind, local] * scale
         entropy -= probability * quick_log2(probability + np.float32(1e-30))
     return entropy

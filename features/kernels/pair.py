@@ -6,7 +6,7 @@ import numpy as np
 
 from features.ads import BID_PHRASE, DESCRIPTION, TITLE, WHOLE
 from features.categories.reading import bit_count
-from features.jit import Array, Row, inline, quick_log1p, quick_log2
+from features.jit import Array, Row, as_int, inline, quick_log1p, quick_log2
 from features.kernels.workspace import LOOSE_TERMS, touch
 from features.statistics.corpus import DESCRIPTION_TERMS, TITLE_TERMS
 from features.statistics.query_log import QueryLog, chi_squared, queries_with, queries_with_both
@@ -111,7 +111,7 @@ def match(work: Row, pair: Row, entries: Array) -> None:
     head = first = phrases = previous = exact = 0
     for at in range(len(entries)):
         entry = entries[at]
-        local = np.int64(work.local_of[entry.term])
+        local = as_int(work.local_of[entry.term])
         in_query = local <= work.terms
         shared_idf += entry.idf * np.float32(in_query)
         bm25f += entry.bm25f * np.float32(in_query)
@@ -147,7 +147,7 @@ def _match_loosely(work: Row, pair: Row, entries: Array, exact: int) -> None:
                 share = larger(share, common / min(own, other))
         alike += likeness if likeness >= TYPO_SIMILARITY else _ZERO
         contained += share
-        missing_words += (share < PART_SHARE) & (not is_number)
+        missing_words += as_int((share < PART_SHARE) & (not is_number))
         missing_numbers += (share < PART_SHARE) & is_number
     pair.typo_overlap, pair.part_overlap = ratio(alike, terms), ratio(contained, terms)
     pair.missing_words, pair.missing_numbers = missing_words, missing_numbers

@@ -25,8 +25,7 @@ def prefetch_ads(rows: Array, ads: Array, topics: Array, entries: Array, at: int
         _prefetch(entries, ads[sooner].start * entries.itemsize + line * _LINE_BYTES)
 
 
-@intrinsic
-def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+def _emit_prefetch(_: Any, array: Any, offset: Any) -> Any:
     """A hint only: an address past the array's end does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -37,3 +36,6 @@ def _prefetch(_: Any, array: Any, offset: Any) -> Any:
         builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, into the nearest cache, data
 
     return types.void(array, types.int64), generate
+
+
+_prefetch: Any = intrinsic(_emit_prefetch)

@@ -5,7 +5,7 @@ from math import sqrt
 import numpy as np
 
 from features.categories.reading import bit_count
-from features.jit import Array, Row, inline, mix, quick_log1p, quick_log2
+from features.jit import Array, Row, as_int, inline, mix, quick_log1p, quick_log2
 from features.kernels.workspace import KEY_TERMS, LOOSE_TERMS, MAX_QUERY_TERMS, touch
 from features.statistics.corpus import Corpus, idf
 from features.statistics.query_log import QueryLog, queries_with
@@ -24,7 +24,7 @@ def load_terms(work: Row, tokens: Array) -> None:
     for at in range(len(tokens)):
         token = tokens[at]
         if work.locals < MAX_QUERY_TERMS or work.local_of[token.term]:
-            local = np.int64(touch(work, token.term))
+            local = as_int(touch(work, token.term))
             work.query_weight[local] += 1
             if not work.is_page:
                 if local <= LOOSE_TERMS:

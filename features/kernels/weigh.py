@@ -2,10 +2,8 @@
 
 from math import sqrt
 
-import numpy as np
-
 from features.ads import BID_PHRASE, DESCRIPTION, TITLE, WHOLE
-from features.jit import Array, Row, inline, kernel
+from features.jit import Array, Row, as_int, inline, kernel
 from features.statistics.corpus import CLASSES, DESCRIPTION_TERMS, TITLE_TERMS, Corpus, class_share, idf, log_background
 
 BM25_K1, BM25_B = 1.2, 0.75
@@ -53,4 +51,4 @@ def weigh_ad(corpus: Corpus, ad: Row, entries: Array, topics: Row) -> None:
 @inline
 def _bm25_weight(totals: Row, ad: Row, field: int) -> float:
     relative_length = ad.lengths[field] * totals.ads / totals.lengths[field] if totals.lengths[field] else 1.0
-    return BM25_FIELD_WEIGHTS[np.int64(field)] / (1 - BM25_B + BM25_B * relative_length)
+    return BM25_FIELD_WEIGHTS[as_int(field)] / (1 - BM25_B + BM25_B * relative_length)

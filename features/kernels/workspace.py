@@ -38,7 +38,7 @@ WORKSPACE = np.dtype(
         ("key_queries", "f8", KEY_TERMS + 2),
         ("spellings", "u8", LOOSE_TERMS),
         ("spelling_sizes", "f4", LOOSE_TERMS),
-        ("request", "f4", len(REQUEST_FEATURES)),
+        ("request", "f4", len(REQUEST_FEATURES.descr)),
         # The current ad
         ("pair", "f4", PAIR_WIDTH),
         ("bids", "i8"),

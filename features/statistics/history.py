@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from features.jit import Array, Row, inline, kernel, mix, quick_log1p
+from features.jit import Array, Row, as_int, inline, kernel, mix, quick_log1p
 
 CELLS = 1 << 18
 WAYS = 4
@@ -25,7 +25,7 @@ def empty_history() -> Array:
 
 @inline
 def past(table: Array, key: np.uint64) -> Row:
-    first, found = np.int64(key & np.uint64(CELLS - WAYS)), CELLS
+    first, found = as_int(key & np.uint64(CELLS - WAYS)), CELLS
     for way in range(WAYS):
         found = first + way if table[first + way].tag == _tag(key) else found
     return table[found]
@@ -97,11 +97,11 @@ def _tag(key: np.uint64) -> np.uint32:
 @inline
 def _cell(table: Array, key: np.uint64) -> int:
     """The key's cell, or else the one with the least evidence in its bucket."""
-    first = np.int64(key & np.uint64(CELLS - WAYS))
+    first = as_int(key & np.uint64(CELLS - WAYS))
     least = first
     for cell in range(first, first + WAYS):
         if table[cell].tag == _tag(key):
             return cell
         if table[cell].expected < table[least].expected:
             least = cell
-    return least  # type: ignore[return-value]
+    return least

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from features.jit import Array, inline, kernel
+from features.jit import Array, as_int, inline, kernel
 from features.ragged import Ragged
 from features.statistics.corpus import TERM_CELLS
 from features.text import TERMS
@@ -99,9 +99,9 @@ def _add_pair(pairs: Array, key: int) -> None:
 
 @inline
 def _key(one: int, other: int) -> Any:
-    return np.int64(min(one, other)) * TERMS + np.int64(max(one, other))
+    return as_int(min(one, other)) * TERMS + as_int(max(one, other))
 
 
 @inline
 def _bucket(key: int) -> Any:
-    return np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - BUCKET_BITS)) * WAYS
+    return as_int(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - BUCKET_BITS)) * WAYS

@@ -124,7 +124,7 @@ class Impressions:
 
     def _select(self, rows: object, slots: object) -> Self:
         by_request = (self.requests, self.request_ids, self.placements, self.texts, self.extras, self.packed_ads)
-        return type(self)(*(picked(array, rows) for array in by_request), picked(self.slots, slots))
+        return type(self)(*[*(picked(array, rows) for array in by_request), picked(self.slots, slots)])
 
 
 @dataclass(frozen=True, slots=True)

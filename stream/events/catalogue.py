@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -65,7 +65,7 @@ class Catalogue:
         """An ad's fields at a time, and the span over which they hold. An unknown ad has only its id."""
         edits = self._edits.get(ad_id, ())
         later = bisect_right(edits, ts_us, key=itemgetter(0))
-        fields = msgspec.msgpack.decode(edits[later - 1][1]) if later else {}
+        fields: Any = msgspec.msgpack.decode(edits[later - 1][1]) if later else {}
         fields["id"] = ad_id
         if edits and self._bounded:
             self._edits.move_to_end(ad_id)

@@ -71,7 +71,7 @@ def _try_to_pack(events: Sequence[quick.Impression]) -> Impressions | None:
 
     labels = np.fromiter(heads[0::7] + heads[2::7] + heads[3::7] + heads[4::7] + candidates, object, 5 * len(events))
     rows = np.frombuffer(bytearray().join(requests), REQUEST)
-    block = Impressions(rows, *labels.reshape(5, -1), np.empty(slots, SLOT))
+    block = Impressions(rows, *[*labels.reshape(5, -1), np.empty(slots, SLOT)])
     packed_heads = _encode(heads)
     words = overlapping_words([*candidates, packed_heads])
     return block if fill(words, len(words) - 1 - len(packed_heads), rows, block.slots) else None

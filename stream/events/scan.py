@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from features.jit import Array, inline, kernel, mix
+from features.jit import Array, as_int, inline, kernel, mix
 
 _NIL = 0xC0
 _PADDING = bytes(8)
@@ -32,14 +32,14 @@ def keys(texts: Sequence[str]) -> Array:
 
 @kernel
 def _hash_list(words: Array, hashes: Array) -> None:
-    at = read_count(words, np.int64(0))[1]
+    at = read_count(words, as_int(0))[1]
     for index in range(len(hashes)):
         hashes[index], at = read_text(words, at)
 
 
 @inline
 def byte(words: Array, at: int) -> int:
-    return np.int64(words[at] & _BYTE)  # type: ignore[return-value]
+    return as_int(words[at] & _BYTE)
 
 
 @inline
@@ -59,14 +59,14 @@ def read_count(words: Array, at: int) -> tuple[int, int]:
     if form < 0xA0:
         return form & 0x0F, at + 1
     size = 4 if form & 1 else 2
-    return np.int64(_big_endian(words, at + 1, size)), at + 1 + size  # type: ignore[return-value]
+    return as_int(_big_endian(words, at + 1, size)), at + 1 + size
 
 
 @inline
 def read_float(words: Array, at: int) -> tuple[float, int]:
     """NaN for anything that is not finite, and where the next value starts."""
     value = np.uint64(_big_endian(words, at + 1, 8)).view(np.float64)
-    return value if np.isfinite(value) else np.nan, at + 9  # type: ignore[return-value]
+    return value if np.isfinite(value) else np.nan, at + 9
 
 
 @kernel
@@ -82,10 +82,10 @@ def read_text(words: Array, at: int) -> tuple[np.uint64, int]:
         size = 1 << form - 0xC4
     elif not 0xA0 <= form <= _NIL:
         return np.uint64(0), NOT_TEXT
-    length = np.int64(_big_endian(words, at + 1, size)) if size else form & 0x1F
+    length = as_int(_big_endian(words, at + 1, size)) if size else form & 0x1F
     at += 1 + size
     value, end = np.uint64(length), at + length
     while at < end:
         value = mix(value, words[at] << np.uint64(8 * max(at + 8 - end, 0)))
         at += 8
-    return value, end  # type: ignore[return-value]
+    return value, end

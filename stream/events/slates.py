@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from features.jit import Array, Row, kernel, mix
+from features.jit import Array, Row, as_int, kernel, mix
 from stream.events.scan import NOT_TEXT, byte, read_count, read_float, read_text
 
 _HALF = np.uint64(32)
@@ -18,7 +18,7 @@ def fill(words: Array, heads_at: int, requests: Array, slots: Array) -> bool:
     `words` has each request's list of candidates. From `heads_at` on it has one list of every request's id, user,
     placement, text, extras, displayed slate and planned slate.
     """
-    ads_at, at, first = np.int64(0), read_count(words, heads_at)[1], 0
+    ads_at, at, first = as_int(0), read_count(words, heads_at)[1], 0
     for index in range(len(requests)):
         request = requests[index]
         own = slots[first : first + request.ads]

@@ -7,7 +7,7 @@ import numpy as np
 
 from features.ads import AdText
 from features.extractor import CONTEXT_ENTRIES, Extractor, Recipe, Requests
-from features.jit import Array, kernel
+from features.jit import Array, as_int, kernel
 from features.ragged import grown, picked
 from stream.events.blocks import Impressions
 from stream.events.catalogue import REVISION_CELLS, Catalogue
@@ -114,12 +114,12 @@ class Featurizer:
 @kernel
 def _cell(cells: Array, validity: Array, text: np.uint64) -> int:
     """The cell that holds this text's row plus 1, or an empty one. A crowded run gives up its last cell."""
-    cell = np.int64(text & np.uint64(_CELLS - 1))
+    cell = as_int(text & np.uint64(_CELLS - 1))
     for _ in range(_MAX_PROBES):
         if cells[cell] == 0 or validity[cells[cell] - 1].text == text:
             break
         cell = (cell + 1) & (_CELLS - 1)
-    return cell  # type: ignore[return-value]
+    return cell
 
 
 @kernel

@@ -136,7 +136,7 @@ class Learner:
         was_paused = known.watch.paused
         if block.examples.phase != COLD:  # the model's own predictions allow for whatever the gate let through
             expected = float(block.examples.scores["p_shown"][watched, 0].sum())
-            known.watch.add(np.count_nonzero(requests["clicks"][watched]), expected, known.progress.latest_us)
+            known.watch.add(int(np.count_nonzero(requests["clicks"][watched])), expected, known.progress.latest_us)
         waiting, known.suspects = [*known.suspects, block.examples], []
         if known.watch.paused or was_paused:
             return []

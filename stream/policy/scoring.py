@@ -5,7 +5,7 @@ from math import exp, expm1
 import numpy as np
 
 from features.columns import NAMES, PAIR
-from features.jit import Array, Row, inline, kernel, summing_kernel, uniform
+from features.jit import Array, Row, as_int, inline, kernel, summing_kernel, uniform
 from features.kernels.aggregate import write_slate
 from stream.events.schema import MAX_ADS
 from stream.policy.decider import (
@@ -105,7 +105,7 @@ def score(
             write_slate(slate, keep, row)
         if request.shown != len(ads):
             for model in range(_MODELS):
-                out.p_shown[model] = probability(decider, model, row, place, np.int64(request.shown))
+                out.p_shown[model] = probability(decider, model, row, place, as_int(request.shown))
         start = end
 
 
@@ -124,8 +124,8 @@ def _gate_levels(
             left += keep[ad]
         if 0 < left < before and not protected:
             write_slate(slate, keep, row)
-            p_click = probability(decider, np.int64(decider.model), row, place, left)
-            level = _quantile_level(decider, np.int64(decider.model), merit(decider, p_click, row, place, left), tie)
+            p_click = probability(decider, as_int(decider.model), row, place, left)
+            level = _quantile_level(decider, as_int(decider.model), merit(decider, p_click, row, place, left), tie)
             changed = True
         for ad in range(len(ads)):
             if protected:
