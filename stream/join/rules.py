@@ -78,10 +78,16 @@ def attach(clicks: Array, heads: Array, requests: Array, slots: Array, window_us
                     elif settling:
                         same = _rank(click) == _rank(clicks[joined[slot]])
                         click.fate = FIRST if at == joined[slot] else SAME_AGAIN if same else DIFFERENT
-                    elif joined[slot] == NOT_JOINED or _rank(click) < _rank(clicks[joined[slot]]):
+                    elif joined[slot] == NOT_JOINED or _wins(click, clicks[joined[slot]]):
                         joined[slot] = at
                 at = click.next
         first_slot += request.ads
+
+
+@kernel
+def _wins(click: Row, other: Row) -> bool:
+    """Equal clicks go by their block, so that a restore picks the same one in whatever order it holds them."""
+    return (_rank(click), click.block) < (_rank(other), other.block)
 
 
 @kernel

@@ -149,7 +149,7 @@ class Lane:
             times_us, entries["last_us"], "right"
         )
         rows = np.flatnonzero(spans_one & (entries["state"] == CLOSED) & (entries["kind"] == HEADERS))
-        blocks = (self._impressions_of(row) for row in rows)
+        blocks = (self._impressions_of(row) for row in rows.tolist())
         found = [block.take(np.flatnonzero(np.isin(block.requests["request"], requests))) for block in blocks if block]
         return Impressions.concatenate(found) if found else None
 

@@ -3,7 +3,7 @@
 import ctypes
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_ARENA_MAX = -8
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -11,8 +11,6 @@ def set_up() -> None:
     """Call it before the roles start."""
     if _glibc:
         _glibc.mallopt(_M_ARENA_MAX, 1)  # Python's threads take turns anyway
-        _glibc.mallopt(_M_MMAP_THRESHOLD, 12 << 20)  # a table's spare room costs nothing outside the heap
-        _glibc.mallopt(_M_TRIM_THRESHOLD, 24 << 20)
 
 
 def return_freed() -> None:

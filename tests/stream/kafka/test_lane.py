@@ -13,7 +13,7 @@ from stream.events.pack import pack
 from stream.events.parse import parse_object
 from stream.join import Join, headers_of
 from stream.join.steps import joined_steps
-from stream.kafka.index import CLOSED
+from stream.kafka.index import CLOSED, LOADED
 from stream.kafka.lane import Lane
 from stream.kafka.records import ClickBlock
 from stream.settings import Settings
@@ -112,6 +112,22 @@ def test_a_late_click_that_is_earlier_than_the_one_counted_takes_its_place():
         partition.close()
     counts = partition.counts
     assert (counts.clicks, float(counts.revenue), counts.rejected) == (1, 0.25, {"conflicting_click": 1})
+
+
+def test_a_restore_picks_the_same_of_two_equal_clicks_whichever_was_loaded_first():
+    shown = {"type": "impression", "request_id": "r", "ts": 1000, "ads": [{"id": "a"}]}
+    click = {"type": "click", "request_id": "r", "ad_id": "a", "ts": 1010}
+    other = {"type": "click", "request_id": "other", "ad_id": "a"}
+    blocks = [[click, other | {"ts": 5000}], [click, other | {"ts": 100}], [shown]]
+    partition = Partition()
+    for block in blocks:
+        partition.write([parse_object(event) for event in block])
+    partition.lane._load(np.array([1]))
+    partition.lane.index.entries["state"][1] = LOADED
+    partition.close(2000 * 10**6)
+    partition.change_owner()
+    partition.close()
+    assert comparable(partition.counts) == replayed([parse_object(event) for block in blocks for event in block])
 
 
 def test_a_long_stream_is_exact_while_the_index_and_the_restore_stay_short():
