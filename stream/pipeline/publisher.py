@@ -23,8 +23,8 @@ QUIET_US = 3600 * 10**6
 UNCLICKED_PER_CLICK = 8
 """Training on more unclicked requests than this costs time and adds next to nothing."""
 MIN_RECENT_SCORES = 2048
-SAME_DISTRIBUTION = 1.36
-"""The Kolmogorov-Smirnov limit at 5%."""
+SAME_DISTRIBUTION = 2.0
+"""The Kolmogorov-Smirnov limit at about 0.1%. One batch gives noisier edges, so chance should rarely pass it."""
 NO_PLACEMENT = 2**64 - 1
 """Fills the rows that no placement has. 0 would not do: it is the key of a request that names none."""
 
