@@ -40,7 +40,7 @@ class Requests(NamedTuple):
     """Requests and their ranked candidates. The structured arrays may have more columns than are named here."""
 
     requests: Array
-    """With `ts_us`, `is_page`, the number of candidates as `ads`, and the length of the slate as `planned`."""
+    """With `is_page`, the number of candidates as `ads`, and the length of the slate as `planned`."""
     texts: Sequence[str]
     categories: Sequence[Mapping[str, float] | None]
     contexts: Array

@@ -14,7 +14,7 @@ from features.kernels.prefetch import prefetch_ads
 from features.kernels.query import choose_keys, load_terms, load_translations, weigh_terms
 from features.kernels.weigh import weigh_ad
 from features.kernels.workspace import WORKSPACE, Tables, forget_request
-from features.statistics.history import click_ratio, past
+from features.statistics.history import age_days, click_ratio, past
 from features.text import Tokens
 
 MAX_MAGNITUDE = 1e12
@@ -98,7 +98,7 @@ def extract(
                 pair.semantic = candidates.similarities[at] if len(candidates.similarities) else 0.0
             if slot.planned:
                 if wanted.history:
-                    _recall_ad(pair, tables.history, slot.ad, summary.key, request.ts_us)
+                    _recall_ad(pair, tables.history, slot.ad, summary.key)
                 out.slate_slots[first_pair + slot.planned - 1] = at
                 _copy(work.pair[:PAIRS], out.pairs[first_pair + slot.planned - 1])
 
@@ -171,9 +171,9 @@ def _recall_request(features: Row, history: Array, summary: Row, context: Array)
 
 
 @inline
-def _recall_ad(pair: Row, history: Array, ad: np.uint64, query: np.uint64, ts_us: int) -> None:
+def _recall_ad(pair: Row, history: Array, ad: np.uint64, query: np.uint64) -> None:
     before = past(history, ad)
     pair.ad_history = click_ratio(before)
     pair.past_price = quick_log1p(np.float64(before.price)) if before.prices else pair.log_bid
-    pair.ad_age = quick_log1p(max(ts_us / 60e6 - before.first_minute, 0.0) / (24 * 60)) if before.tag else 0.0
+    pair.ad_age = quick_log1p(age_days(history, before))
     pair.pair_history = click_ratio(past(history, mix(query, ad)))

@@ -12,6 +12,7 @@ MAX_EXPECTED = 40.0
 MAX_SHARED_EXPECTED = 2000.0
 """The same for an entry of the context. Its noise moves the predictions of a large part of all requests at once."""
 MAX_PRICES = 20.0
+_MINUTE_US = 60_000_000
 
 _CELL = np.dtype(
     [("tag", "u4"), ("first_minute", "u4"), ("clicks", "f4"), ("expected", "f4"), ("price", "f4"), ("prices", "f4")]
@@ -19,7 +20,7 @@ _CELL = np.dtype(
 
 
 def empty_history() -> Array:
-    """The last cell stays empty, and stands for every key that is not in the table."""
+    """The last cell stands for every key that is not in the table. Its `first_minute` is the latest minute counted."""
     return np.zeros(CELLS + 1, _CELL)
 
 
@@ -29,6 +30,12 @@ def past(table: Array, key: np.uint64) -> Row:
     for way in range(WAYS):
         found = first + way if table[first + way].tag == _tag(key) else found
     return table[found]
+
+
+@inline
+def age_days(table: Array, cell: Row) -> float:
+    """As of the table's own time. By a request's time, every ad would age with the model, and move its predictions."""
+    return max(as_int(table[CELLS].first_minute) - as_int(cell.first_minute), 0) / (24 * 60)
 
 
 @inline
@@ -48,6 +55,7 @@ def add_requests(table: Array, requests: Array, ads: Array, expected: Array) -> 
     for index in range(len(requests)):
         request = requests[index]
         start, end = end, end + request.planned
+        table[CELLS].first_minute = max(as_int(table[CELLS].first_minute), request.ts_us // _MINUTE_US)
         clicks = total = 0.0
         for at in range(start, end):
             ad = ads[at]
@@ -74,7 +82,7 @@ def _add(table: Array, key: np.uint64, ts_us: int, clicks: float, expected: floa
         if cell.tag != 0:
             for neighbour in range(index - index % WAYS, index - index % WAYS + WAYS):
                 _fade(table[neighbour], 0.99)  # so that keys which are never shown again make way in the end
-        cell.tag, cell.first_minute = _tag(key), ts_us // 60_000_000
+        cell.tag, cell.first_minute = _tag(key), ts_us // _MINUTE_US
         cell.clicks = cell.expected = cell.price = cell.prices = 0.0
     cell.clicks += clicks
     cell.expected += expected

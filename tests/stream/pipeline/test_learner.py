@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 
+from features.columns import NAMES
 from stream import codec
 from stream.events.schema import timestamp_us
 from stream.learning.positions import PRIOR_CTR
@@ -10,7 +11,7 @@ from stream.lift.figures import AFTER_WARM_UP, model_figures, policy_figures
 from stream.pipeline.learner import LearnerState
 from stream.simulate.settings import Faults, Traffic
 from stream.simulate.simulator import Simulator
-from tests.stages import backtest_of, click, impression, settings_of
+from tests.stages import backtest_of, batch_of, click, impression, settings_of
 
 
 def simulated(requests, **more):
@@ -133,3 +134,13 @@ def test_a_set_cms_cutoff_drops_exactly_the_ads_below_it(cutoff, kept):
     ads = [{"id": number, "categories": categories} for number, categories in enumerate(given)]
     backtest, _ = backtest_of([impression(ads=ads, query_categories={"X": 1})], settings_of(policy__cms_cutoff=cutoff))
     assert policy_figures(backtest.learner.ledger.tally)["cms"].ads_shown == kept
+
+
+def test_a_version_scores_a_request_the_same_a_week_later(short):
+    backtest = backtest_of(short)[0]
+    request = next(event for event in reversed(short) if event["type"] == "impression")
+    now_s = timestamp_us(request["ts"]) / 1e6
+    block = batch_of([request | {"ts": now_s}, request | {"ts": now_s + 7 * 86400}]).impressions
+    rows = backtest.scorer.score(block, backtest.learner.latest).features.rows
+    assert rows[0, NAMES.index("ad_age.slate")] > 0
+    assert np.array_equal(*rows)
