@@ -1,24 +1,29 @@
 """Feeds simulated traffic to a fleet while faults strike, and compares the end with the truth and a quiet run."""
 
+import json
 import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import NamedTuple
 
 from stream.kafka import clients, topics
+from stream.kafka.models import ModelsTopic
+from stream.pipeline.knowledge import ModelFile
 from stream.settings import load_settings
 from stream.simulate.settings import Faults, Traffic
 from stream.simulate.simulator import Simulator
 from tests.broker import Broker
 from tests.faults.kinds import FAULTS, SESSION_TIMEOUT_S
 from tests.forked import ForkedFleet
-from tests.workers import Totals, eventually
+from tests.workers import Totals, eventually, swing
 
 WINDOW_S, REQUESTS_PER_FAULT, SECONDS_PER_FAULT = 60, 3000, 8
+HELD_OUT_REQUESTS = 30_000
 DELIVERY = Faults(
     duplicates=0.01,
     differing=0.01,
@@ -34,8 +39,11 @@ DELIVERY = Faults(
 
 class Outcome(NamedTuple):
     totals: Totals
+    running_entropy: float
+    """Normalized entropy over the run itself. In a short run it mostly tells when the first model came."""
     normalized_entropy: float
     auc: float
+    """Both are of the last model, on later traffic that is the same for every run."""
 
 
 class Result(NamedTuple):
@@ -73,6 +81,8 @@ def run_suite(count, seed, folder, say=print):
         simulator.truth.clicks,
         round(float(simulator.truth.revenue), 6),
     )
+    longer = Simulator(replace(traffic, requests=traffic.requests + HELD_OUT_REQUESTS))
+    (folder / "held-out.jsonl").write_bytes(b"\n".join(_ads_and_tail(list(longer.lines()))))
     with Broker(folder) as broker:
         with Run(broker, folder / "disturbed", lines, chance) as run:
             disturbed = run.through(plan, say)
@@ -80,6 +90,10 @@ def run_suite(count, seed, folder, say=print):
         with Run(broker, folder / "undisturbed", lines, chance) as run:
             undisturbed = run.through([], say)
     return Result(Counter(plan), truth, disturbed, undisturbed)
+
+
+def _ads_and_tail(lines):
+    return [line for line in lines if b'"type":"ad"' in line] + lines[-HELD_OUT_REQUESTS:]
 
 
 class Run:
@@ -168,5 +182,13 @@ class Run:
         eventually(complete, 300, lambda: f"{self.fleet.totals()} of {len(self._lines)} records\n{self.fleet.logs()}")
         time.sleep(3)  # anything counted twice has time to show
         metrics = eventually(complete)
-        quality = (metrics[f"swing_model_{name}", "logistic"] for name in ("normalized_entropy", "auc"))
-        return Outcome(self.fleet.totals(), *quality)
+        return Outcome(self.fleet.totals(), metrics["swing_model_normalized_entropy", "logistic"], *self._quality())
+
+    def _quality(self):
+        folder = self.fleet.folder
+        with closing(ModelsTopic(self._kafka)) as models:
+            models.refresh()
+            ModelFile(models.version(models.newest)).save(folder / "model")
+        arguments = (folder.parent / "held-out.jsonl", "--model", folder / "model", "--json", "-")
+        figures = json.loads(swing("replay", *arguments, environment={}).stdout)["models"]["logistic"]
+        return figures["normalized_entropy"], figures["auc"]
