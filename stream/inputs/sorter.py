@@ -4,6 +4,7 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from math import inf
 from pathlib import Path
@@ -80,12 +81,12 @@ class Sorter(Generic[Block]):
             self._spill()
 
     def __iter__(self) -> Iterator[Block]:
+        self._held = list(self._in_order())
+        pieces = [piece for block in self._held for piece in block.split(_BLOCK_ROWS)]
         if not self._file:
-            self._held = list(self._in_order())
-            return (piece for block in self._held for piece in block.split(_BLOCK_ROWS))
-        if self._held:
-            self._spill()
-        return self._merge([run for level in self._levels for run in level])
+            return iter(pieces)
+        last_run = [_piece(piece, partial(_itself, piece)) for piece in pieces]  # it need not go to disk
+        return self._merge([*(run for level in self._levels for run in level), last_run])
 
     def close(self) -> None:
         self._held = []
@@ -133,8 +134,7 @@ class Sorter(Generic[Block]):
             file.seek(start)
             return codec.loads(file.read(size), self._shape, "a temporary file")
 
-        major, minor = _keys(block)
-        return _Piece((int(major[0]), int(minor[0])), len(block), load)
+        return _piece(block, load)
 
     def _merge(self, runs: list[list[_Piece]]) -> Iterator[Block]:
         """Load pieces in the order of their first keys. All that comes before the next piece's first key is final."""
@@ -155,6 +155,15 @@ class Sorter(Generic[Block]):
         block = self._shape.concatenate(blocks)
         major, minor = _keys(block)
         return block if (major[1:] > major[:-1]).all() else block.take(np.lexsort((minor, major)))
+
+
+def _piece(block: Impressions | Rows, load: Callable) -> _Piece:
+    major, minor = _keys(block)
+    return _Piece((int(major[0]), int(minor[0])), len(block), load)
+
+
+def _itself(block: Block) -> Block:
+    return block
 
 
 def _keys(block: Impressions | Rows) -> tuple[Array, Array]:

@@ -10,9 +10,9 @@ from typing import Protocol
 
 from kafka.errors import KafkaError
 
-from stream import logs
+from stream import logs, memory
 from stream.errors import SwingError
-from stream.kafka import clients, memory, topics
+from stream.kafka import clients, topics
 from stream.kafka.joiner import Joiner
 from stream.kafka.learning import Learning
 from stream.kafka.rekeyer import Rekeyer
@@ -58,7 +58,7 @@ class Worker:
         threads = [
             Thread(target=self._keep_up, args=(name, roles[name]), name=name, daemon=True) for name in self.status.roles
         ]
-        memory.set_up()
+        memory.share_between_threads()
         seldom = logs.Throttle(5)
         for thread in threads:
             thread.start()
