@@ -80,7 +80,9 @@ class _LastFailure(logging.Handler):
         if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
             cause = " ".join(str(record.args[1]).split())[:300]
             # A broker hangs up after it has refused a login, and the client often notices only that.
-            if "disconnected" not in cause or record.created - self._heard_at_s > 2 * CONNECT_TIMEOUT_MS / 1000:
+            # The last attempt is cut short by the deadline. Neither may hide a cause that was just heard.
+            telling = "disconnected" not in cause and "RequestTimedOut" not in cause
+            if telling or record.created - self._heard_at_s > 2 * CONNECT_TIMEOUT_MS / 1000:
                 self.cause, self._heard_at_s = cause, record.created
 
 

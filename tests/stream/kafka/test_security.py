@@ -1,5 +1,6 @@
 """A broker with TLS, mutual TLS, SASL and ACLs, and certificates that are made here."""
 
+import logging
 import shutil
 import subprocess
 from contextlib import closing
@@ -136,3 +137,10 @@ def test_a_worker_needs_only_the_documented_acls_and_logs_no_secret(secure, tmp_
         fleet.reaches((1, 1, 2, {"invalid_json": 1}))
         assert "Authentication" in eventually(lambda: refused.events("retrying"))[0]["message"]
         assert PASSWORD not in fleet.logs() + refused.get("/healthz")[1]
+
+
+def test_a_refused_login_is_not_hidden_by_the_timeout_of_the_last_attempt():
+    failure = clients._LastFailure()
+    for cause in ("SaslAuthenticationFailedError", "socket disconnected", "[Error 7] RequestTimedOutError"):
+        failure.emit(logging.makeLogRecord({"msg": "Bootstrap connection to %s failed: %s", "args": ("broker", cause)}))
+    assert failure.cause == "SaslAuthenticationFailedError"
