@@ -25,7 +25,10 @@ def formats(log: Path) -> dict[str, list[Path]]:
     contents = {
         "JSON array": ("array.json", json.dumps(events).encode()),
         "shuffled JSON Lines": ("shuffled.jsonl", logs.json_lines(logs.shuffled(events))),
-        "CSV, a row for each ad": ("rows.csv", logs.table(rows)),
+        "CSV, a row for each ad": (
+            "rows.csv",
+            logs.table([row | {"context": json.dumps(row["context"])} for row in rows]),
+        ),
         "Parquet, a row for each ad": ("rows.parquet", logs.parquet(rows)),
         "catalogue": ("ads.jsonl", logs.json_lines(ads)),
     }

@@ -85,15 +85,16 @@ def batch_edges(known: Knowledge, settings: Settings, rows: Array, labels: Array
 
 
 def _edges(known: Knowledge) -> Array:
-    """Served scores are many, but came from older models. Where the latest one scores otherwise, its batch decides."""
+    """Served scores are many, but from older models. Where the latest scores otherwise, they move towards its batch."""
     batch = known.batch_edges
     assert batch is not None
     if len(known.budget.recent) < MIN_RECENT_SCORES:
         return batch.edges
     edges = np.array([edges_of(each) for each in known.budget.recent.T], np.float32)
     for model in range(len(MODELS) if known.sound_us == known.progress.latest_us else 0):
-        if _distance(edges[model], batch.edges[model]) > SAME_DISTRIBUTION / batch.rows**0.5:
-            edges[model] = batch.edges[model]
+        distance, by_chance = _distance(edges[model], batch.edges[model]), SAME_DISTRIBUTION / batch.rows**0.5
+        if distance > by_chance:  # one batch is noisy, so it counts only for the gap that chance does not explain
+            edges[model] += (1 - (by_chance / distance) ** 2) * (batch.edges[model] - edges[model])
     return edges
 
 
