@@ -39,7 +39,7 @@ bench: .venv/dev  ## speed against the peers, and through each interface (JUDGME
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.live
-	$(BIN)/python -m benchmarks.worker
+	$(BIN)/python -m benchmarks.worker cpu
 
 lint: .venv/dev  ## ruff, mypy and import-linter
 	$(BIN)/ruff check .
