@@ -1,6 +1,7 @@
 """The door to this package: requests in, features out."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ from features.ads import AdCache
 from features.categories.classifier import Classifier
 from features.errors import FeatureError
 from features.jit import Array
-from features.kernels.extract import Candidates, Extracted, Queries, extract, new_scratch
+from features.kernels.extract import Candidates, Extracted, Queries, Scratch, extract, new_scratch, weigh_ads
 from features.kernels.query import LOGGED_TERMS, SUMMARY
 from features.kernels.workspace import Tables
+from features.parts import in_parts
 from features.ragged import Ragged, bounds_of, spans
 from features.statistics.bundle import NewAds, Observations, Statistics
 from features.statistics.corpus import unseen
@@ -68,7 +70,10 @@ class Extractor:
         self.classifier = Classifier(recipe.taxonomy, self.tokenizer, self._embedder)
         self.ads = AdCache(self.tokenizer, self.classifier, self._embedder)
         self._plan = columns.plan(self.columns, recipe.history)
-        self._scratch = new_scratch()
+        self.pool: Executor | None = None
+        """Threads that share in the work of a long batch. The result is the same with and without."""
+        self._idle: list[Scratch] = []
+        """One for each thread that was ever at work at once."""
         self._statistics: Statistics | None = None
         self._stamp = 0
 
@@ -90,7 +95,17 @@ class Extractor:
         )
         queries = Queries(batch.requests, tokens, topics, batch.contexts)
         candidates = Candidates(batch.slots, batch.ad_rows, ads.ads, ads.topics, ads.entries, similarities)
-        extract(self._scratch, self._tables, self._stamp, self._plan, queries, candidates, out)
+        weigh_ads(statistics.corpus, self._stamp, self._plan, batch.requests, candidates, out.weighed)
+
+        def extract_part(start: int, stop: int) -> None:
+            try:
+                scratch = self._idle.pop()
+            except IndexError:
+                scratch = new_scratch()
+            extract(scratch, self._tables, self._plan, queries, candidates, out, (start, stop))
+            self._idle.append(scratch)
+
+        in_parts(extract_part, len(topics), self.pool)
         return out
 
     def observe(self, batch: Requests, extracted: Extracted, statistics: Statistics, clicked: Array) -> Observations:

@@ -14,11 +14,14 @@ from features.kernels.prefetch import prefetch_ads
 from features.kernels.query import choose_keys, load_terms, load_translations, weigh_terms
 from features.kernels.weigh import weigh_ad
 from features.kernels.workspace import WORKSPACE, Tables, forget_request
+from features.statistics.corpus import Corpus
 from features.statistics.history import age_days, click_ratio, past
 from features.text import Tokens
 
 MAX_MAGNITUDE = 1e12
 """Scores and bids are clamped to this, so that no sum overflows."""
+Part = tuple[int, int]
+"""The start and stop of a range of requests."""
 
 
 class Queries(NamedTuple):
@@ -65,12 +68,30 @@ def new_scratch() -> Scratch:
 
 
 @kernel
+def weigh_ads(corpus: Corpus, stamp: int, plan: Array, requests: Array, candidates: Candidates, weighed: Array) -> None:
+    """Bring the ads that `extract` will read up to date with the statistics that `stamp` stands for."""
+    at = 0
+    for index in range(len(requests)):
+        for rank in range(requests[index].ads):
+            ad = candidates.ads[candidates.rows[at]]
+            if ad.weighed_by != stamp and (rank < plan[0].depth or candidates.slots[at].planned):
+                entries = candidates.entries[ad.start : ad.start + ad.terms]
+                weigh_ad(corpus, ad, entries, candidates.topics[candidates.rows[at]])
+                ad.weighed_by, weighed[at] = stamp, True
+            at += 1
+
+
+@kernel
 def extract(
-    scratch: Scratch, tables: Tables, stamp: int, plan: Array, queries: Queries, candidates: Candidates, out: Extracted
+    scratch: Scratch, tables: Tables, plan: Array, queries: Queries, candidates: Candidates, out: Extracted, part: Part
 ) -> None:
+    """It changes only `scratch` and its own requests' part of `out`, so threads may share all else."""
     first_slot = first_pair = 0
+    for index in range(part[0]):
+        first_slot += queries.requests[index].ads
+        first_pair += queries.requests[index].planned
     work, pair, wanted = scratch.work[0], scratch.pair[0], plan[0]
-    for index in range(len(queries.requests)):
+    for index in range(part[0], part[1]):
         request, row, summary = queries.requests[index], out.rows[index], out.queries[index]
         _load_request(scratch, tables, wanted, queries, index, summary, row)
         depth, last = 0, min(request.ads, wanted.depth)
@@ -82,9 +103,6 @@ def extract(
                 continue
             ad, topics = candidates.ads[candidates.rows[at]], candidates.topics[candidates.rows[at]]
             entries = candidates.entries[ad.start : ad.start + ad.terms]
-            if ad.weighed_by != stamp:
-                weigh_ad(tables.corpus, ad, entries, topics)
-                ad.weighed_by, out.weighed[at] = stamp, True
 
             score = _clamped(slot.score)
             weight = add_score(work, score) if rank < last else 0.0

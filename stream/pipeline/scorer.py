@@ -1,6 +1,7 @@
 """A block of impressions and a version in; features, scores and examples out."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
@@ -31,10 +32,13 @@ class Scored(NamedTuple):
 
 
 class Scorer:
-    """Holds only caches. It is not safe for two threads at once."""
+    """Holds only caches. It is not safe for two threads at once, but may run beside a learner.
 
-    def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
+    The threads of `pool` share in computing features, which changes no result.
+    """
+
+    def __init__(self, catalogue: Catalogue, pool: Executor | None = None) -> None:
+        self._catalogue, self._pool = catalogue, pool
         self._featurizer: Featurizer | None = None
         self._recipe: Recipe | None = None
         self._keep = np.zeros(MAX_SLATE, bool)
@@ -42,6 +46,7 @@ class Scorer:
     def featurizer(self, recipe: Recipe) -> Featurizer:
         if self._featurizer is None or (recipe is not self._recipe and recipe != self._recipe):
             self._featurizer = Featurizer(recipe, self._catalogue)
+            self._featurizer.extractor.pool = self._pool
         self._recipe = recipe
         return self._featurizer
 

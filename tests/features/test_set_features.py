@@ -1,10 +1,12 @@
 import random
+from concurrent.futures import ThreadPoolExecutor
 from math import log2, sqrt
 
 import numpy as np
 import pytest
 from pytest import approx
 
+from features import parts
 from features.columns import NAMES, PAIR, PAPER_NAMES, family
 from features.errors import FeatureError
 from features.extractor import Recipe
@@ -152,6 +154,15 @@ def test_a_request_has_the_same_features_alone_and_in_any_batch():
     together = corpus.extract(requests).rows
     corpus.featurizer = Corpus(Recipe()).featurizer
     assert np.array_equal(together, [corpus.extract([one]).rows[0] for one in requests[::-1]][::-1])
+
+
+def test_threads_change_no_bit(monkeypatch):
+    monkeypatch.setattr(parts, "PART", 7)
+    log, requests = random_case(random.Random(5))
+    alone, shared = (Corpus(Recipe()).feed(log, clicked=True) for _ in range(2))
+    with ThreadPoolExecutor(3) as shared.featurizer.extractor.pool:
+        results = zip(alone.extract(requests * 30), shared.extract(requests * 30), strict=True)
+    assert all(one.tobytes() == other.tobytes() for one, other in results)
 
 
 @pytest.mark.parametrize("number", [1e308, -1e308, 1e-320, float("inf"), float("nan")])

@@ -1,0 +1,28 @@
+"""Shares a batch among threads."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor, wait
+
+PART = 256
+"""Requests that one thread takes at a time."""
+
+
+def in_parts(work: Callable[[int, int], None], count: int, pool: Executor | None) -> None:
+    """Call `work(start, stop)` on ranges that cover `count` items.
+
+    The pool's threads take ranges from the front and the caller from the back, so a busy pool delays nothing.
+    """
+    if pool is None or count <= PART:
+        work(0, count)
+        return
+    parts = [(start, min(start + PART, count)) for start in range(0, count, PART)]
+    futures = [pool.submit(work, *part) for part in parts[:-1]]
+    try:
+        work(*parts.pop())
+        while futures and futures[-1].cancel():
+            futures.pop()
+            work(*parts.pop())
+    finally:
+        wait(started := [future for future in futures if not future.cancel()])
+    for future in started:
+        future.result()
