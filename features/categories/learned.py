@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from features.categories.topics import LINEAGE, MAX_CATEGORIES, MAX_LINEAGE, expand, keep_best, list_category
+from features.counting import count_item
 from features.jit import Array, Row, kernel, mix
 
 WORDS = 1 << 15
@@ -101,24 +102,13 @@ def _claim(table: Array, key: np.uint32, weight: float) -> int:
 
 @kernel
 def _count(word: Row, node: int, weight: float) -> None:
-    """Count a category for a word. A new category wears down the word's rarest one before it takes its place."""
     if word.ads == 0 or word.ads > _MAX_ADS:
         kept = 0.5 if word.ads else 0.0
         word.ads *= kept
         for at in range(_PER_WORD):
             word.counts[at] *= kept
     word.ads += weight
-    rarest = 0
-    for at in range(_PER_WORD):
-        if word.nodes[at] == node:
-            word.counts[at] += weight
-            return
-        if word.counts[at] < word.counts[rarest]:
-            rarest = at
-    if word.counts[rarest] > weight:
-        word.counts[rarest] -= weight
-    else:
-        word.nodes[rarest], word.counts[rarest] = node, weight
+    count_item(word.nodes, word.counts, node, weight)
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from features.counting import count_item
 from features.jit import Array, Row, inline, kernel
 from features.ragged import Ragged
 
@@ -51,7 +52,8 @@ def _add_pairs(table: Array, sources: Ragged, targets: Ragged, alignment: Array)
             row = row_of(table, source[i])
             if _claim(row, source[i]):
                 for j in range(len(target)):
-                    _count(row, target[j], alignment[i, j])
+                    row.total += alignment[i, j]
+                    count_item(row.targets, row.counts, target[j], alignment[i, j])
 
 
 @inline
@@ -77,18 +79,3 @@ def _claim(row: Row, source: int) -> bool:
         row.counts[at] *= fade
     row.claim = min(row.claim + 1, 100.0)
     return True
-
-
-@inline
-def _count(row: Row, target: int, amount: float) -> None:
-    row.total += amount
-    rarest = 0
-    for at in range(TARGETS):
-        if row.targets[at] == target:
-            row.counts[at] += amount
-            return
-        if row.counts[at] < row.counts[rarest]:
-            rarest = at
-    if row.counts[rarest] < amount:
-        row.targets[rarest] = target
-    row.counts[rarest] = abs(row.counts[rarest] - amount)
