@@ -119,6 +119,7 @@ class Extractor:
             Ragged(terms[(np.arange(LOGGED_TERMS) < counts[:, None]).reshape(-1)], bounds_of(counts)),
             spans(terms, clicked_requests * LOGGED_TERMS, counts[clicked_requests]),
             self._entries(self.ads.ads[batch.ad_rows[extracted.slate_slots[clicked]]]),
+            self.classifier.agreement(batch.categories, batch.requests["ads"], batch.ad_rows, self.ads.topics),
         )
 
     def new_ads(self, rows: Array) -> NewAds:

@@ -35,7 +35,7 @@ class Embedder:
             self._tokenizer, self._session = _load(self.name)
             self.dimensions: int = self._run([self._tokenizer.encode("test").ids]).shape[1]
         except ImportError as error:
-            hint = "pip install 'ad-swing[semantic]'"
+            hint = "run pip install '.[semantic]' in swing's source folder"
             raise FeatureError(f"embeddings need the `semantic` extra ({error.name} is missing): {hint}") from error
         except Exception as error:  # the hub client and onnxruntime share no narrower base class
             raise FeatureError(f"cannot use the embedding model {self.name!r}: {error}") from error

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from features.categories.agreement import count_agreement, no_agreement, taxonomies_differ
 from features.categories.given import GivenCategories
 from features.categories.learned import BALLOT, Learned, classify_learned
 from features.categories.lexicon import Lexicon, build_lexicon
@@ -15,6 +16,7 @@ from features.categories.reading import read_name, read_prose
 from features.categories.taxonomy import parse_taxonomy, starter_text
 from features.categories.topics import QUERY_TOPICS, TOPICS
 from features.jit import Array, Row, kernel
+from features.ragged import bounds_of
 from features.semantic import Embedder
 from features.text import TERMS, Tokenizer, Tokens
 
@@ -73,12 +75,25 @@ class Classifier:
     def classify_queries(self, tokens: Tokens, given: Given, learned: Learned, vectors: Array | None = None) -> Array:
         """One `QUERY_TOPICS` row for each query or page."""
         rows, neighbours = np.zeros(len(given), QUERY_TOPICS), self._nearest(vectors)
+        differ = taxonomies_differ(learned.agreement)
         with self._lock:
             for at, categories in enumerate(given):
                 if categories:
-                    rows[at] = _as_query(self._given.row(categories))
+                    rows[at] = _as_query(self._given.row(categories), like_ads=not differ)
             _classify_queries(self._lexicon, learned, self._ballot, tokens, neighbours, rows)
         return rows
+
+    def agreement(self, given: Given, candidates: Array, ad_rows: Array, ads: Array) -> Array:
+        """What some requests add to `Learned.agreement`. Each has its number of `candidates`, as rows of `ads`."""
+        counts = no_agreement()
+        if any(given):
+            queries = np.zeros(len(given), TOPICS)
+            with self._lock:
+                for at, categories in enumerate(given):
+                    if categories:
+                        queries[at] = self._given.row(categories)
+            count_agreement(queries, bounds_of(candidates), ad_rows, ads, counts)
+        return counts
 
     def names(self, row: Row) -> dict[str, float]:
         """A row's category paths with their confidences, most confident first."""
@@ -93,10 +108,11 @@ class Classifier:
         return _NO_NEIGHBOURS if vectors is None or not self._neighbours else self._neighbours.nearest(vectors)
 
 
-def _as_query(row: Row) -> tuple[object, ...]:
+def _as_query(row: Row, like_ads: bool) -> tuple[object, ...]:
+    """`like_ads` says that it may be compared with the logged categories of ads."""
     expansion = row["nodes"], row["weights"]
     listed = row["count"], row["given"], row["classes"], row["confidences"]
-    return *listed, *(expansion if row["in_taxonomy"] else (0, 0)), *expansion
+    return *listed, *(expansion if row["in_taxonomy"] else (0, 0)), *(expansion if like_ads else (0, 0))
 
 
 @kernel

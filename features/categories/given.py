@@ -36,7 +36,7 @@ class GivenCategories:
         """The paths seen lately, by class id. They serve explanations only."""
 
     def row(self, categories: Mapping[str, float]) -> Row:
-        """The row of the five most confident categories. Its `count` is 0 if none has a name and a confidence."""
+        """The row of the five most confident categories. A confidence of 0 is listed only where none is higher."""
         ranked = sorted((-confidence, path[:MAX_PATH_LENGTH]) for path, confidence in categories.items())
         return self._row(tuple(ranked[:MAX_CATEGORIES]))
 
@@ -45,7 +45,7 @@ class GivenCategories:
         confidences, in_taxonomy = [], True
         for negated, path in ranked:
             lineage, known = self._resolve(split_path(path))
-            if negated < 0 and lineage and lineage not in lineages:
+            if (negated < 0 or not lineages) and lineage and lineage not in lineages:
                 lineages.append(lineage)
                 confidences.append(-negated)
                 in_taxonomy &= known

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from features.categories.agreement import no_agreement
 from features.categories.topics import LINEAGE, MAX_CATEGORIES, MAX_LINEAGE, expand, keep_best, list_category
 from features.counting import count_item
 from features.jit import Array, Row, kernel, mix
@@ -38,10 +39,12 @@ class Learned(NamedTuple):
 
     words: Array
     categories: Array
+    agreement: Array
+    """Whether the log's queries are categorised as its ads are."""
 
 
 def empty_learned() -> Learned:
-    return Learned(np.zeros(WORDS, _WORD), np.zeros(CATEGORIES, _CATEGORY))
+    return Learned(np.zeros(WORDS, _WORD), np.zeros(CATEGORIES, _CATEGORY), no_agreement())
 
 
 def learn(learned: Learned, terms: Array, bounds: Array, topics: Array) -> None:
@@ -54,9 +57,9 @@ def learn(learned: Learned, terms: Array, bounds: Array, topics: Array) -> None:
 def _learn(words: Array, categories: Array, terms: Array, bounds: Array, topics: Array) -> None:
     for ad in range(len(topics)):
         row = topics[ad]
-        if not row.given:
-            continue
         weight = row.confidences[0]
+        if not row.given or weight == 0:
+            continue
         slot = _claim(categories, row.nodes[0], weight)
         if slot < 0:
             continue

@@ -76,7 +76,7 @@ def expand(nodes: Array, weights: Array, lineage: Row, confidence: float) -> Non
         slot = _slot(nodes, weights, node)
         if nodes[slot] == node:
             weights[slot] += weight
-        elif weight > weights[slot]:
+        elif nodes[slot] == 0 or weight > weights[slot]:
             nodes[slot], weights[slot] = node, weight
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from features.ads import BID_PHRASE, DESCRIPTION, TITLE
+from features.categories.agreement import add_agreement
 from features.categories.learned import Learned, empty_learned, learn
 from features.jit import Array
 from features.ragged import Ragged, kept
@@ -34,6 +35,7 @@ class Observations(NamedTuple):
     clicked_queries: Ragged
     clicked_ads: Ragged
     """The entries of the ad that each of `clicked_queries` led to."""
+    agreement: Array
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,6 +52,7 @@ class Statistics:
         self.add_ads(seen.ads)
         add_queries(self.query_log, seen.queries)
         add_pairs(self.translations, seen.clicked_queries, _terms(seen.clicked_ads, TITLE, DESCRIPTION))
+        add_agreement(self.learned.agreement, seen.agreement)
 
     def add_ads(self, ads: NewAds) -> None:
         if not len(ads.fingerprints):

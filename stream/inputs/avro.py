@@ -13,7 +13,9 @@ try:
     import fastavro
     from confluent_kafka.schema_registry import SchemaRegistryClient, SchemaRegistryError
 except ImportError as missing:
-    raise SwingError("input.schema_registry needs the avro extra: pip install 'ad-swing[avro]'") from missing
+    raise SwingError(
+        "input.schema_registry needs the avro extra: run pip install '.[avro]' in swing's source folder"
+    ) from missing
 
 _FRAME_BYTES = 5
 _NO_SUCH_SCHEMA = 40403

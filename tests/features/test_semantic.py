@@ -51,7 +51,7 @@ def test_texts_are_batched_by_length_and_cached_within_a_bound(model):
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(FeatureError, match=r"ad-swing\[semantic\]"):
+    with pytest.raises(FeatureError, match=r"\.\[semantic\]"):
         Embedder()
 
 

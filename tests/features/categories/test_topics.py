@@ -6,6 +6,7 @@ import pytest
 
 from features.categories.topics import DECAY
 from tests.features.categories.helpers import Desk
+from tests.stages import Corpus, impression
 
 WINTER = "Sports > Winter > Ski > Goggles | | Board\nSports > Winter > Board\nTravel > Flights"
 
@@ -94,3 +95,16 @@ def test_the_log_may_name_a_category_by_id_or_unique_name():
 def test_the_five_most_confident_given_categories_are_kept():
     names = Desk(WINTER).names({f"Shop > {n}": n / 10 for n in range(8)})
     assert list(names.items()) == [(f"Shop > {n}", n / 10) for n in (7, 6, 5, 4, 3)]
+
+
+@pytest.mark.parametrize(
+    ("query", "ad"), [({"A > B": 0}, {"A > B": 1}), ({"A > B": 1}, {"A > B": 0}), ("ski", {"Sports": 0})]
+)
+def test_a_logged_confidence_of_zero_scores_zero(query, ad):
+    assert Desk(WINTER).cms(query, ad) == 0
+
+
+def test_a_logged_confidence_of_zero_is_not_replaced_by_the_classifiers_guess():
+    features = Corpus().features(impression(query="ski", query_categories={"A": 0}, ads=[{"id": 1, "title": "Ski"}]))
+    assert (features["tcs"], features["has_cms.max@10"]) == (0, 0)
+    assert Desk(WINTER).names({"A": 0, "B": 0.5}) == {"B": 0.5}
