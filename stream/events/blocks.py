@@ -1,7 +1,7 @@
 """Many events as a few arrays. Ids are 64-bit hashes in the arrays, and stay readable beside them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from typing import Self
 
 import msgspec
@@ -9,7 +9,6 @@ import numpy as np
 
 from features.jit import Array
 from features.ragged import bounds_of, picked, span_indices, stacked
-from stream.events.quick import Candidate
 from stream.events.scan import keys
 from stream.events.schema import Ad
 
@@ -37,11 +36,9 @@ SLOT = np.dtype(
     [
         ("ad", "u8"),
         ("text", "u8"),  # of the id and the inline fields that features read
-        ("origin", "u4"),  # of the other two: advertiser and source
         ("score", "f8"),  # NaN where missing
-        ("bid", "f8"),
-        ("start", "u4"),  # where it is in its request's `packed_ads`
-        ("stop", "u4"),
+        ("bid", "f4"),
+        ("origin", "u4"),  # of the other inline fields: advertiser and source
         ("planned", "u2"),  # position in the slate before any gate, from 1; 0 for a mere candidate
         ("shown", "u2"),  # position as displayed
     ]
@@ -57,7 +54,21 @@ CLICK = np.dtype(
 )
 OUTCOME = np.dtype([("ts_us", "i8"), ("user", "u8"), ("name", "S64"), ("value", "f8")])
 
-_read_candidate = msgspec.msgpack.Decoder(Candidate).decode
+
+class InlineAd(msgspec.Struct, gc=False):
+    """What an impression says of a candidate, apart from its score and bid."""
+
+    id: str | int
+    title: str | None = None
+    description: str | None = None
+    bid_phrase: str | None = None
+    categories: dict[str, float] | None = None
+    advertiser_id: str | int | None = None
+    source: str | None = None
+
+
+_read_inline = msgspec.json.Decoder(InlineAd).decode
+_cut_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def key(text: str) -> int:
@@ -78,9 +89,11 @@ class Impressions:
     extras: Array
     """Each request's `Extras` as JSON, or empty."""
     packed_ads: Array
-    """Each request's candidates as MessagePack."""
+    """Each request's candidates as JSON, or empty if all of them are in `shared_ads`."""
     slots: Array
     """Of `SLOT`."""
+    shared_ads: dict[int, bytes] | None = field(default=None, kw_only=True)
+    """Candidates as JSON, by `inline_keys`. All blocks of a log have the same table."""
 
     def __len__(self) -> int:
         return len(self.requests)
@@ -89,11 +102,24 @@ class Impressions:
         """Request `i` owns `slots[bounds[i]:bounds[i + 1]]`."""
         return bounds_of(self.requests["ads"])
 
-    def candidates(self, slots: Array) -> list[Candidate]:
-        """The id and inline fields of the ads at the indices `slots`."""
-        packed = self.packed_ads[np.searchsorted(self.bounds(), slots, "right") - 1].tolist()
-        places = zip(packed, self.slots["start"][slots].tolist(), self.slots["stop"][slots].tolist(), strict=True)
-        return [_read_candidate(ads[start:stop]) for ads, start, stop in places]
+    def inline_keys(self, slots: Array | slice) -> Array:
+        """Equal for candidates whose id and inline fields are."""
+        return self.slots["text"][slots] + self.slots["origin"][slots]
+
+    def candidates(self, slots: Array) -> list[InlineAd]:
+        """The ads at the indices `slots`."""
+        return list(map(_read_inline, self.candidates_json(slots)))
+
+    def candidates_json(self, slots: Array) -> list[bytes | msgspec.Raw]:
+        bounds, shared = self.bounds(), self.shared_ads or {}
+        owners = np.searchsorted(bounds, slots, "right") - 1
+        lists = {owner: _cut_list(packed) for owner in set(owners.tolist()) if (packed := self.packed_ads[owner])}
+        places = zip(owners.tolist(), (slots - bounds[owners]).tolist(), self.inline_keys(slots).tolist(), strict=True)
+        return [lists[owner][rank] if owner in lists else shared[key] for owner, rank, key in places]
+
+    def shared_ads_used(self) -> dict[int, bytes]:
+        left_out = self.inline_keys(np.repeat(self.packed_ads == b"", self.requests["ads"]))
+        return {key: (self.shared_ads or {})[key] for key in np.unique(left_out).tolist()}
 
     def slice(self, start: int, stop: int) -> Self:
         """Requests `start` to `stop`, without a copy."""
@@ -120,11 +146,15 @@ class Impressions:
     def concatenate(cls, blocks: Sequence[Self]) -> Self:
         if len(blocks) == 1:
             return blocks[0]
-        return cls(*(stacked([getattr(block, column.name) for block in blocks]) for column in fields(cls)))
+        arrays = map(stacked, zip(*(block.arrays() for block in blocks), strict=True))
+        return cls(*arrays, shared_ads=blocks[0].shared_ads)
+
+    def arrays(self) -> tuple[Array, ...]:
+        return self.requests, self.request_ids, self.placements, self.texts, self.extras, self.packed_ads, self.slots
 
     def _select(self, rows: object, slots: object) -> Self:
-        by_request = (self.requests, self.request_ids, self.placements, self.texts, self.extras, self.packed_ads)
-        return type(self)(*[*(picked(array, rows) for array in by_request), picked(self.slots, slots)])
+        arrays = [*(picked(array, rows) for array in self.arrays()[:-1]), picked(self.slots, slots)]
+        return type(self)(*arrays, shared_ads=self.shared_ads)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,13 +13,14 @@ from stream.events import quick, schema
 from stream.events.blocks import ARMS, CLICK, NO_ARM, NO_PRICE, OUTCOME, REQUEST, SLOT, Batch, Impressions
 from stream.events.scan import keys, overlapping_words
 from stream.events.schema import Click, Event, Outcome
-from stream.events.slates import fill
+from stream.events.slates import SMALLEST_CANDIDATE, STRAY_AD, USUAL, fill
 
-_pack_request = struct.Struct("=q32xfH4xB?x").pack
-"""The columns of `REQUEST` that `fill` does not write: `ts_us`, `p_show`, `ads`, `arm` and `is_page`."""
-_encode = msgspec.msgpack.Encoder().encode
+_pack_request = struct.Struct("=q32xf6xB?x").pack
+"""The columns of `REQUEST` that `fill` does not write: `ts_us`, `p_show`, `arm` and `is_page`."""
+_encode = msgspec.json.Encoder().encode
 _encode_extras = msgspec.json.Encoder(order="deterministic", enc_hook=str).encode
 _NO_DECISION = quick.Decision()
+_KINDS: dict[type, object] = {quick.Impression: "impression", Impressions: Impressions}
 
 
 class Extras(msgspec.Struct, array_like=True):
@@ -33,67 +34,68 @@ class Extras(msgspec.Struct, array_like=True):
 read_extras = msgspec.json.Decoder(Extras).decode
 
 
-def pack(events: Iterable[Event | quick.Impression]) -> Batch:
-    """Sort events by kind into blocks."""
-    kinds: dict[str, list[Any]] = {"impression": [], "click": [], "outcome": [], "ad": []}
+def pack(events: Iterable[Event | quick.Impression | Impressions]) -> Batch:
+    """Sort events by kind into blocks. Some impressions may be in blocks already."""
+    kinds: dict[object, list[Any]] = {Impressions: [], "impression": [], "click": [], "outcome": [], "ad": []}
     for event in events:
-        kinds[event["type"] if isinstance(event, dict) else "impression"].append(event)
-    impressions = pack_impressions(kinds["impression"])
+        kinds[event["type"] if isinstance(event, dict) else _KINDS[type(event)]].append(event)
+    if kinds["impression"] or not kinds[Impressions]:
+        kinds[Impressions].append(pack_impressions(kinds["impression"]))
+    impressions = Impressions.concatenate(kinds[Impressions])
     return Batch(impressions, _pack_clicks(kinds["click"]), _pack_outcomes(kinds["outcome"]), kinds["ad"])
 
 
 def pack_impressions(events: Sequence[schema.Impression | quick.Impression]) -> Impressions:
     structs = [quick.from_validated(event) if isinstance(event, dict) else event for event in events]
-    if (block := _try_to_pack(structs)) is None:
-        for impression in structs:
-            _tidy(impression)
-        block = _try_to_pack(structs)
-    if block is None:
-        raise RuntimeError("a tidy impression did not pack")
-    return block
+    block, findings, worst = _packed(structs)
+    if worst != STRAY_AD:
+        return block
+    for row in np.flatnonzero(findings == STRAY_AD).tolist():
+        _add_stray_ads(structs[row])
+    return _packed(structs)[0]
 
 
-def _try_to_pack(events: Sequence[quick.Impression]) -> Impressions | None:
+def pack_usual(records: Sequence[bytes], kind: str | None = None) -> tuple[Impressions, Array]:
+    """The JSON records that are impressions spelled in the usual way, and their indices. None is refused here."""
+    events, rows = quick.read_outlines(records, kind)
+    block, findings, worst = _packed(events)
+    if worst == USUAL:
+        return block, np.array(rows, np.int64)
+    usual = np.flatnonzero(findings == USUAL)
+    return block.take(usual), np.array(rows, np.int64)[usual]
+
+
+def _packed(events: Sequence[quick.Impression]) -> tuple[Impressions, Array, int]:
+    """The block, with what `fill` found."""
     requests: list[bytes] = []
     heads: list[object] = []
     candidates: list[bytes] = []
-    slots = 0
     for event in events:
         decision, text, extras = event.decision or _NO_DECISION, event.query or event.page or "", b""
         if event.context or event.query_categories or decision.model_version:
             extras = _encode_extras((event.context or None, event.query_categories or None, decision.model_version))
         p_show = nan if decision.p_show is None else decision.p_show
         arm = ARMS.get(decision.arm, NO_ARM) if decision.arm else NO_ARM
-        requests.append(_pack_request(event.ts, p_show, len(event.ads), arm, text and not event.query))
+        requests.append(_pack_request(event.ts, p_show, arm, text and not event.query))
         heads += (event.request_id, event.user_id, event.placement or "", text, extras, event.shown, decision.planned)
         candidates.append(_encode(event.ads))
-        slots += len(event.ads)
 
-    labels = np.fromiter(heads[0::7] + heads[2::7] + heads[3::7] + heads[4::7] + candidates, object, 5 * len(events))
-    rows = np.frombuffer(bytearray().join(requests), REQUEST)
-    block = Impressions(rows, *[*labels.reshape(5, -1), np.empty(slots, SLOT)])
-    packed_heads = _encode(heads)
-    words = overlapping_words([*candidates, packed_heads])
-    return block if fill(words, len(words) - 1 - len(packed_heads), rows, block.slots) else None
+    parts, rows = [_encode(heads), *candidates], np.frombuffer(bytearray().join(requests), REQUEST)
+    words, sizes = overlapping_words(parts), np.fromiter(map(len, parts), np.int64, len(parts))
+    slots, findings = np.empty(len(words) // SMALLEST_CANDIDATE, SLOT), np.empty(len(events), np.int64)
+    count, worst = fill(words, sizes, rows, slots, findings)
+    slots.resize(count, refcheck=False)
+    columns = [*map(str, heads[0::7]), *heads[2::7], *heads[3::7], *heads[4::7], *candidates]
+    ids, placements, texts, all_extras, packed_ads = np.fromiter(columns, object, len(columns)).reshape(5, -1)
+    return Impressions(rows, ids, placements, texts, all_extras, packed_ads, slots), findings, worst
 
 
-def _tidy(event: quick.Impression) -> None:
-    """Make every id text. A slate's ad that is no candidate, such as a house ad, joins the candidates at the end."""
-    event.request_id = str(event.request_id)
-    event.user_id = None if event.user_id is None else str(event.user_id)
-    for ad in event.ads:
-        ad.id = str(ad.id)
-        if ad.advertiser_id is not None:
-            ad.advertiser_id = str(ad.advertiser_id)
-    named: list[Any] = []
-    if event.decision and event.decision.planned:
-        named = event.decision.planned = [str(ad_id) for ad_id in event.decision.planned]
-    if event.shown is not None:
-        event.shown = [str(ad_id) for ad_id in event.shown]
-    known = [ad.id for ad in event.ads]
-    if others := dict.fromkeys(named + (event.shown or [])).keys() - known:
-        event.shown = known if event.shown is None else event.shown
-        event.ads += [quick.Candidate(ad_id) for ad_id in sorted(others)]
+def _add_stray_ads(event: quick.Impression) -> None:
+    """A slate's ad that is no candidate, such as a house ad, joins the candidates at the end."""
+    known, planned = [ad.id for ad in event.ads], (event.decision or _NO_DECISION).planned
+    others = set(map(str, [*(planned or ()), *(event.shown or ())])).difference(map(str, known))
+    event.shown = known if event.shown is None else event.shown
+    event.ads += [quick.Candidate(ad_id) for ad_id in sorted(others)]
 
 
 def _pack_clicks(events: Sequence[Click]) -> Array:

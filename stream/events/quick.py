@@ -5,6 +5,7 @@ it. These types accept less than `schema` does and never more. Whatever they ref
 last word and explains.
 """
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -62,7 +63,12 @@ class Impression(Struct, gc=False):
     decision: Decision | None = None
 
 
+class _Outline(Impression, gc=False):
+    ads: msgspec.Raw  # type: ignore[assignment]
+
+
 _decode = msgspec.json.Decoder(Impression).decode
+_decode_outline = msgspec.json.Decoder(_Outline).decode
 _REFUSALS = (ValueError, msgspec.MsgspecError, RecursionError)
 
 
@@ -76,6 +82,23 @@ def read_impression(record: bytes, kind: str | None = None) -> Impression | None
     except _REFUSALS:
         return None
     return impression if impression.type is not msgspec.UNSET or kind in (None, "impression") else None
+
+
+def read_outlines(records: Sequence[bytes], kind: str | None) -> tuple[list[Impression], list[int]]:
+    """The records that are impressions, and their indices. Their `ads` stay JSON, valid but not yet looked into."""
+    outlines: list[Impression] = []
+    rows, may_lack_type = [], kind in (None, "impression")
+    for row, record in enumerate(records):
+        if b'"ads"' in record and len(record) <= MAX_RECORD_BYTES:
+            try:
+                outline = _decode_outline(record if record.isascii() else record.decode())
+                outline.ts = timestamp_us(outline.ts)
+            except _REFUSALS:
+                continue
+            if may_lack_type or outline.type is not msgspec.UNSET:
+                outlines.append(outline)
+                rows.append(row)
+    return outlines, rows
 
 
 def convert_impression(record: object) -> Impression | None:

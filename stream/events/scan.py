@@ -1,91 +1,202 @@
-"""Hashes and numbers out of MessagePack that `pack` has just written.
+"""Hashes and numbers out of JSON whose syntax msgspec has checked, or that it wrote.
 
-msgspec writes a batch far faster than Python can visit its ads, so the ads are visited here, in compiled code.
-Only the few forms that `pack` writes are read, and never bytes from outside.
+Making a Python object of each ad's each field would take longer than computing its features, so they are visited
+here, in compiled code. Nothing here checks syntax or bounds: never give it bytes that msgspec has not been through.
 """
 
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from features.jit import Array, as_int, inline, kernel, mix
 
-_NIL = 0xC0
-_PADDING = bytes(8)
-_BYTE = np.uint64(0xFF)
-NOT_TEXT = -1
+QUOTE, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT, NULL = b'"[]{}n'
+_SPACE, _COMMA, _COLON, _MINUS, _PLUS, _POINT, _ZERO, _EXPONENT = b" ,:-+.0e"
+_PADDING = bytes(24)
+_ONES = np.uint64(0x0101010101010101)
+_QUOTES, _BACKSLASHES, _HIGH_BITS = (_ONES * np.uint64(each) for each in b'"\\\x80')
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_MOST_MANTISSA = 10**17
+_POWERS = np.array([float(10**power) for power in range(309)])
 
 
-def overlapping_words(packed: Sequence[bytes]) -> Array:
+def overlapping_words(parts: Sequence[bytes]) -> Array:
     """A view in which element `i` is the eight bytes from offset `i` on."""
-    data = bytearray().join([*packed, _PADDING])
+    data = bytearray().join([*parts, _PADDING])
     return np.ndarray(len(data) - 7, "<u8", data, 0, (1,))
 
 
 def keys(texts: Sequence[str]) -> Array:
     """The stable hashes that stand for ids."""
     hashes = np.empty(len(texts), np.uint64)
-    _hash_list(overlapping_words([msgspec.msgpack.encode(texts)]), hashes)
+    _hash_list(overlapping_words([msgspec.json.encode(texts)]), hashes)
     return hashes
 
 
 @kernel
 def _hash_list(words: Array, hashes: Array) -> None:
-    at = read_count(words, as_int(0))[1]
+    at = as_int(1)
     for index in range(len(hashes)):
-        hashes[index], at = read_text(words, at)
+        hashes[index], at = read_id(words, next_token(words, at))
+
+
+@inline
+def word(words: Array, at: int) -> np.uint64:
+    return words[np.uint64(at)]
 
 
 @inline
 def byte(words: Array, at: int) -> int:
-    return as_int(words[at] & _BYTE)
+    return as_int(word(words, at) & np.uint64(0xFF))
 
 
 @inline
-def _big_endian(words: Array, at: int, size: int) -> np.uint64:
-    word, value = words[at], np.uint64(0)
-    for index in range(8):
-        value = value << np.uint64(8) | word >> np.uint64(8 * index) & _BYTE
-    return value >> np.uint64(64 - 8 * size)
+def first_bytes(value: np.uint64, count: int) -> np.uint64:
+    return value if count >= 8 else value & (np.uint64(1) << np.uint64(8 * max(count, 0))) - np.uint64(1)
 
 
 @inline
-def read_count(words: Array, at: int) -> tuple[int, int]:
-    """The length of the list or map that starts here, or -1 for nil, and where its items start."""
-    form = byte(words, at)
-    if form == _NIL:
-        return -1, at + 1
-    if form < 0xA0:
-        return form & 0x0F, at + 1
-    size = 4 if form & 1 else 2
-    return as_int(_big_endian(words, at + 1, size)), at + 1 + size
+def chained(value: np.uint64, part: np.uint64) -> np.uint64:
+    """As `mix`, for a long sequence: the parts are mixed side by side, and only one product waits for the last."""
+    return value * _ODD + mix(0, part)
 
 
 @inline
-def read_float(words: Array, at: int) -> tuple[float, int]:
-    """NaN for anything that is not finite, and where the next value starts."""
-    value = np.uint64(_big_endian(words, at + 1, 8)).view(np.float64)
-    return value if np.isfinite(value) else np.nan, at + 9
+def next_token(words: Array, at: int) -> int:
+    """Where the next value, name or closing bracket starts."""
+    while _is_gap(byte(words, at)):
+        at += 1
+    return at
+
+
+@inline
+def _is_gap(found: int) -> bool:
+    return (found <= _SPACE) | (found == _COMMA) | (found == _COLON)
+
+
+@inline
+def _marks(value: np.uint64) -> np.uint64:
+    """Its lowest set bit is in the first byte that is a quote or a backslash."""
+    quotes, backslashes = value ^ _QUOTES, value ^ _BACKSLASHES
+    return (quotes - _ONES & ~quotes | backslashes - _ONES & ~backslashes) & _HIGH_BITS
+
+
+@inline
+def _plain_bytes(value: np.uint64) -> int:
+    return as_int(trailing_zeros(_marks(value))) >> 3  # type: ignore[call-arg]
+
+
+@inline
+def plain_end(words: Array, at: int) -> int:
+    """Where the next quote or backslash is."""
+    while not _marks(word(words, at)):
+        at += 8
+    return at + _plain_bytes(word(words, at))
 
 
 @kernel
 def read_text(words: Array, at: int) -> tuple[np.uint64, int]:
-    """The hash of a string or of bytes, and where the next value starts: `NOT_TEXT` if this is an integer.
+    """A hash of a string as it is spelled, 0 if it is empty, and where it ends."""
+    value, start, at = np.uint64(0), at, at + 1
+    while True:
+        while not _marks(word(words, at)):
+            value, at = chained(value, word(words, at)), at + 8
+        plain = _plain_bytes(word(words, at))
+        value, at = chained(value, first_bytes(word(words, at), plain)), at + plain
+        if byte(words, at) == QUOTE:
+            return value if at > start + 1 else np.uint64(0), at + 1
+        value, at = chained(value, first_bytes(word(words, at), 2)), at + 2
 
-    Nil and empty text both give 0.
-    """
-    form, size = byte(words, at), 0
-    if 0xD9 <= form <= 0xDB:
-        size = 1 << form - 0xD9
-    elif 0xC4 <= form <= 0xC6:
-        size = 1 << form - 0xC4
-    elif not 0xA0 <= form <= _NIL:
-        return np.uint64(0), NOT_TEXT
-    length = as_int(_big_endian(words, at + 1, size)) if size else form & 0x1F
-    at += 1 + size
-    value, end = np.uint64(length), at + length
-    while at < end:
-        value = mix(value, words[at] << np.uint64(8 * max(at + 8 - end, 0)))
-        at += 8
+
+@inline
+def read_id(words: Array, at: int) -> tuple[np.uint64, int]:
+    """The hash of a string or of an integer's digits, and where it ends. Null and empty text give 0."""
+    if byte(words, at) == QUOTE:
+        start, stop = at + 1, plain_end(words, at + 1)
+        while byte(words, stop) != QUOTE:
+            stop = plain_end(words, stop + 2)
+        end = stop + 1
+    else:
+        end = value_end(words, at)
+        start, stop = at, at if byte(words, at) == NULL else end
+    value = np.uint64(stop - start)
+    while start < stop:
+        value = mix(value, word(words, start) << np.uint64(8 * max(start + 8 - stop, 0)))
+        start += 8
     return value, end
+
+
+@kernel
+def value_end(words: Array, at: int) -> int:
+    """Where a value of any kind ends."""
+    depth = 0
+    while True:
+        found = byte(words, at)
+        if found == QUOTE:
+            at = read_text(words, at)[1]
+        elif found in (OPEN_LIST, OPEN_OBJECT):
+            depth, at = depth + 1, at + 1
+        elif found in (CLOSE_LIST, CLOSE_OBJECT):
+            depth, at = depth - 1, at + 1
+        else:
+            while not _is_gap(byte(words, at)) and byte(words, at) not in (CLOSE_LIST, CLOSE_OBJECT):
+                at += 1
+        if depth == 0:
+            return at
+        at = next_token(words, at)
+
+
+@inline
+def _digit(words: Array, at: int) -> int:
+    """Negative for anything else."""
+    digit = byte(words, at) - _ZERO
+    return digit if digit < 10 else -1
+
+
+@inline
+def is_number(words: Array, at: int) -> bool:
+    return _digit(words, at) >= 0 or byte(words, at) == _MINUS
+
+
+@inline
+def is_integer(words: Array, at: int, end: int) -> bool:
+    """Written as Python writes one, which -0 is not."""
+    if byte(words, at) == _MINUS and _digit(words, at + 1) > 0:
+        at += 1
+    while _digit(words, at) >= 0:
+        at += 1
+    return at == end
+
+
+@inline
+def read_number(words: Array, at: int) -> tuple[float, int]:
+    """A number, or NaN if no float holds it, and where it ends. Beyond 15 digits, its last two bits may be off."""
+    negative = byte(words, at) == _MINUS
+    mantissa, power, at = 0, 0, at + negative
+    for decimals in range(2):
+        while _digit(words, at) >= 0:
+            fits = mantissa < _MOST_MANTISSA
+            mantissa = mantissa * 10 + _digit(words, at) if fits else mantissa
+            power, at = power + 1 - fits - decimals, at + 1
+        if byte(words, at) != _POINT:
+            break
+        at += 1
+    if byte(words, at) | 0x20 == _EXPONENT:
+        exponent, at = _read_exponent(words, at + 1)
+        power += exponent
+    if -len(_POWERS) < power <= 0:
+        value = mantissa / _POWERS[np.uint64(-power)]
+    else:
+        value = mantissa * 10.0 ** float(power) if mantissa else 0.0
+    return np.nan if value == np.inf else -value if negative else value, at
+
+
+@kernel
+def _read_exponent(words: Array, at: int) -> tuple[int, int]:
+    sign, size = byte(words, at), 0
+    at += sign in (_MINUS, _PLUS)
+    while _digit(words, at) >= 0:
+        size, at = min(size * 10 + _digit(words, at), _MOST_MANTISSA), at + 1
+    return -size if sign == _MINUS else size, at

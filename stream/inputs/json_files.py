@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,14 +38,18 @@ class JsonChunk:
         return io.BytesIO(self.content).readlines() if isinstance(self.content, bytes) else self.content
 
     def parse(self, reader: RecordReader) -> tuple[list[Item], list[Reject]]:
-        items: list[Item] = []
+        items: list[Any] = []
         others: list[Numbered] = []
         foreign, records, read = {}, self.records(), reader.read_json
-        for row, record in enumerate(records):
+        left = np.ones(len(records), bool)
+        if reader.in_blocks:
+            block, rows = reader.read_usual(records)
+            items, left[rows] = [block], False
+        for row in np.flatnonzero(left).tolist():
             try:
-                found = read(record)
+                found = read(records[row])
             except BadRecord as error:
-                if record.strip(_BLANK):
+                if records[row].strip(_BLANK):
                     others.append((row, error.with_traceback(None)))
                 continue
             if isinstance(found, dict):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +16,7 @@ from stream.events.schema import Ad
 from stream.inputs.metarank import AdUpdates
 from stream.inputs.reading import Progress, read_events
 from stream.inputs.rejects import HARMLESS, Reject
+from stream.inputs.shared_ads import SharedAds
 from stream.inputs.sorter import Rows, Sorter
 from stream.inputs.survey import Survey
 from stream.inputs.valid import content_hash
@@ -45,12 +47,13 @@ class Log:
         self._clicks = Sorter(Rows, memory_bytes / 8, folder)
         self._outcomes = Sorter(Rows, memory_bytes / 8, folder)
         self._ads: list[Ad] = []
+        self._shared = SharedAds()
 
     def add(self, batch: Batch) -> None:
         self.records += _events(batch)
         kept = self._keep(batch) if self._keep else batch
         self.left_out += _events(batch) - _events(kept)
-        self._impressions.add(kept.impressions)
+        self._impressions.add(replace(self._shared.taken_from(kept.impressions), shared_ads=None))
         self._clicks.add(_by_time(kept.clicks))
         self._outcomes.add(_by_time(kept.outcomes))
         self._ads += kept.ads
@@ -72,7 +75,7 @@ class Log:
         return list(map(AdUpdates().complete, self._ads))
 
     def impressions(self) -> Iterator[Impressions]:
-        return iter(self._impressions)
+        return (replace(block, shared_ads=self._shared.table) for block in self._impressions)
 
     def clicks(self) -> Iterator[Array]:
         return (rows.values for rows in self._clicks)
@@ -100,7 +103,7 @@ def open_log(
 ) -> Iterator[Log]:
     """Read everything once. `keep` filters each batch before it is stored. `survey` notes what the files hold."""
     with Log(settings, on_reject=on_reject, keep=keep) as log:
-        for batch in read_events(paths, settings, pack, log.reject, on_progress, survey):
+        for batch in read_events(paths, settings, pack, log.reject, on_progress, survey, in_blocks=True):
             log.add(batch)
         yield log
 

@@ -35,9 +35,14 @@ def read_events(
     reject: Callable[[Reject], None],
     on_progress: Progress | None = None,
     survey: Survey | None = None,
+    *,
+    in_blocks: bool = False,
 ) -> Iterator[Packed]:
-    """Each chunk's events go through `pack`, perhaps in another process. Impressions that came in parts come last."""
-    reader = RecordReader(settings)
+    """Each chunk's events go through `pack`, perhaps in another process. Impressions that came in parts come last.
+
+    `in_blocks` says that `pack` also takes a block of impressions as one event.
+    """
+    reader = RecordReader(settings, in_blocks=in_blocks)
     survey = survey or (Survey(settings.mapping) if has_mapping(settings) else None)
     with collector_paused(), Workers(reader, pack) as workers, closing(PartStore(settings)) as parts:
 

@@ -1,12 +1,15 @@
 """One Kafka record or JSON line, in any dialect, to events."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
 from pydantic_core import from_json
 
+from features.jit import Array
 from stream.errors import BadRecord
+from stream.events.blocks import Impressions
+from stream.events.pack import pack_usual
 from stream.events.parse import KINDS
 from stream.events.quick import Impression, read_impression
 from stream.events.schema import MAX_RECORD_BYTES
@@ -37,13 +40,19 @@ def spelling_for(settings: Settings, *, dots_may_group: bool = False) -> Spellin
 class RecordReader:
     """Tells a record's dialect from the record alone, so that neither order nor chunking changes what it means."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, *, in_blocks: bool = False) -> None:
+        self.settings, self.in_blocks = settings, in_blocks
         self.finder = FieldFinder(settings.mapping)
         self._mapper = Mapper(settings.mapping, spelling_for(settings), self.finder)
         self._has_mapping = has_mapping(settings)
         self.translated = 0
         """The records that were not in the contract's own form."""
+
+    def read_usual(self, records: Sequence[bytes], kind: str | None = None) -> tuple[Impressions, Array]:
+        """The quick way, for most impressions in the contract's form: their block, and their indices."""
+        if self._has_mapping:
+            records = [record if record.startswith(ALREADY_MAPPED) else b"" for record in records]
+        return pack_usual(records, kind)
 
     def read_json(self, text: bytes, kind: str | None = None) -> list[Item] | dict[str, Any]:
         """The events, or a record for `translate`. `kind` is the type of a record that names none."""

@@ -46,7 +46,10 @@ class Rows:
 
     @classmethod
     def concatenate(cls, blocks: Sequence[Self]) -> Self:
-        return cls(*(stacked([getattr(block, name) for block in blocks]) for name in ("major", "minor", "values")))
+        return cls(*map(stacked, zip(*(block.arrays() for block in blocks), strict=True)))
+
+    def arrays(self) -> tuple[Array, ...]:
+        return self.major, self.minor, self.values
 
 
 Block = TypeVar("Block", Impressions, Rows)
@@ -178,7 +181,7 @@ def _rows_up_to(block: Impressions | Rows, key: tuple[int, int]) -> int:
 
 
 def _size_bytes(block: Impressions | Rows) -> int:
-    arrays = [getattr(block, name) for name in block.__slots__]
+    arrays = block.arrays()
     objects = [array.tolist() for array in arrays if array.dtype == object]
     return sum(array.nbytes for array in arrays) + sum(
         sum(map(len, each)) + _OBJECT_BYTES * len(each) for each in objects

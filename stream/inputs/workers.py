@@ -62,7 +62,9 @@ class Workers(Generic[Packed]):
             yield _parse(chunk, self._reader, self._pack)
             return
         with _explained():
-            self._pending.append(self._pool.submit(_parse_in_worker, chunk, self._reader.settings, self._pack))
+            self._pending.append(
+                self._pool.submit(_parse_in_worker, chunk, self._reader.settings, self._reader.in_blocks, self._pack)
+            )
         yield from self.results(leave=3 * self._count)
 
     def results(self, leave: int = 0) -> Iterator[Parsed[Packed]]:
@@ -100,9 +102,11 @@ def _parse(chunk: Chunk, reader: RecordReader, pack: Callable[[list[Valid]], Pac
 _reader_for = lru_cache(1)(RecordReader)
 
 
-def _parse_in_worker(chunk: Chunk, settings: Settings, pack: Callable[[list[Valid]], Packed]) -> Parsed[Packed]:
+def _parse_in_worker(
+    chunk: Chunk, settings: Settings, in_blocks: bool, pack: Callable[[list[Valid]], Packed]
+) -> Parsed[Packed]:
     with collector_paused():
-        return _parse(chunk, _reader_for(settings), pack)
+        return _parse(chunk, _reader_for(settings, in_blocks=in_blocks), pack)
 
 
 def _ignore_interrupts() -> None:

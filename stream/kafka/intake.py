@@ -1,13 +1,18 @@
 """The user's records, validated: events to pass on, and the rest with their reasons."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import compress
+from typing import cast
 
+import numpy as np
 from kafka.consumer.fetcher import ConsumerRecord
 
+from features.jit import Array
 from stream.errors import BadRecord
 from stream.events import quick
+from stream.events.blocks import Impressions
 from stream.events.schema import Event
-from stream.inputs.records import record_parser
+from stream.inputs.records import RecordReader, record_parser
 from stream.inputs.rejects import IGNORED
 from stream.settings import Settings
 
@@ -17,18 +22,32 @@ PARSED_AT_ONCE = 256
 
 @dataclass(slots=True)
 class Intake:
-    events: list[Event | quick.Impression] = field(default_factory=list)
-    rejects: list[tuple[ConsumerRecord, BadRecord]] = field(default_factory=list)
+    usual: Impressions
+    others: list[Event | quick.Impression]
+    rejects: list[tuple[ConsumerRecord, BadRecord]]
+    _records: Array
+    """The index of each event's record: first for `usual`, then for `others`."""
+
+    @property
+    def events(self) -> list[Event | quick.Impression | Impressions]:
+        return [self.usual, *self.others]
 
     def times_us(self) -> list[int]:
-        """Of the impressions and clicks."""
-        return [time_us for time_us in map(_time_us, self.events) if time_us >= 0]
+        """Of the impressions and clicks, in the order of their records."""
+        times_us = self._times_us()[np.argsort(self._records, kind="stable")]
+        return times_us[times_us >= 0].tolist()
 
-    def take_from(self, limit_us: int) -> list[Event | quick.Impression]:
+    def take_from(self, limit_us: int) -> list[Event | quick.Impression | Impressions]:
         """Remove and return the impressions and clicks from this time on."""
-        taken = [event for event in self.events if _time_us(event) >= limit_us]
-        self.events = [event for event in self.events if _time_us(event) < limit_us]
-        return taken
+        late = self._times_us() >= limit_us
+        usual, others = np.split(late, [len(self.usual)])
+        taken = [self.usual.take(np.flatnonzero(usual)), *compress(self.others, others)]
+        self.usual, self.others = self.usual.take(np.flatnonzero(~usual)), list(compress(self.others, ~others))
+        self._records = self._records[~late]
+        return cast(list[Event | quick.Impression | Impressions], taken)
+
+    def _times_us(self) -> Array:
+        return np.concatenate([self.usual.requests["ts_us"], np.fromiter(map(_time_us, self.others), np.int64)])
 
 
 def _time_us(event: Event | quick.Impression) -> int:
@@ -40,19 +59,26 @@ def _time_us(event: Event | quick.Impression) -> int:
 
 class SourceReader:
     def __init__(self, settings: Settings) -> None:
-        self._parse = record_parser(settings)
+        self._read_usual, self._parse = RecordReader(settings).read_usual, record_parser(settings)
         self._kinds = {topic: kinds[0] if len(kinds) == 1 else None for topic, kinds in settings.kafka.sources.items()}
 
     def read(self, records: list[ConsumerRecord]) -> Intake:
         """The records are from one topic, which gives the type of those that name none."""
-        intake, kind = Intake(), self._kinds[records[0].topic]
-        for record in records:
+        kind = self._kinds[records[0].topic]
+        usual, rows = self._read_usual([record.value or b"" for record in records], kind)
+        others: list[Event | quick.Impression] = []
+        rejects, other_rows, left = [], [], np.ones(len(records), bool)
+        left[rows] = False
+        for row in np.flatnonzero(left).tolist():
+            record = records[row]
             try:
-                value = record.value
-                intake.events += _tombstone(record, kind) if value is None else self._parse(value, kind)
+                events = _tombstone(record, kind) if record.value is None else self._parse(record.value, kind)
             except BadRecord as error:
-                intake.rejects.append((record, BadRecord(error.reason, str(error))))  # without its traceback
-        return intake
+                rejects.append((record, BadRecord(error.reason, str(error))))  # without its traceback
+            else:
+                others += events
+                other_rows += [row] * len(events)
+        return Intake(usual, others, rejects, np.concatenate([rows, np.array(other_rows, np.int64)]))
 
 
 def _tombstone(record: ConsumerRecord, kind: str | None) -> list[Event]:

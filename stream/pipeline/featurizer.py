@@ -9,17 +9,16 @@ from features.ads import AdText
 from features.extractor import CONTEXT_ENTRIES, Extractor, Recipe, Requests
 from features.jit import Array, as_int, kernel
 from features.ragged import grown, picked
-from stream.events.blocks import Impressions
+from stream.events.blocks import Impressions, InlineAd
 from stream.events.catalogue import REVISION_CELLS, Catalogue
 from stream.events.pack import read_extras
-from stream.events.quick import Candidate
 from stream.events.scan import keys
 from stream.events.schema import Ad
 
 _VALIDITY = np.dtype([("text", "u8"), ("from_us", "i8"), ("until_us", "i8"), ("revision", "u4")])
 _UNKNOWN = -1
 _CELLS, _MAX_PROBES = 1 << 20, 32
-_NOTHING_INLINE = Candidate("")
+_NOTHING_INLINE = InlineAd("")
 
 
 class Details(NamedTuple):
@@ -38,7 +37,7 @@ def details(extras: bytes) -> Details:
     return Details(context, read.query_categories, read.model_version)
 
 
-def ad_text(listed: Ad, inline: Candidate = _NOTHING_INLINE) -> AdText:
+def ad_text(listed: Ad, inline: InlineAd = _NOTHING_INLINE) -> AdText:
     return AdText(
         listed["id"],
         inline.title or listed.get("title") or "",

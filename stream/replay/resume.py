@@ -6,7 +6,7 @@ the tail and its own log as one, skips what is already learned, and takes the sa
 """
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -58,6 +58,7 @@ class SavedBacktest:
     counts: Counts
     """Of all records so far, less what the tail gives when it is joined alone."""
     steps: list[Impressions]
+    shared_ads: dict[int, bytes]
     clicks: Array
     outcomes: Array
     ads: list[dict[str, Any]]
@@ -78,7 +79,8 @@ class SavedBacktest:
         return saved
 
     def tail(self) -> Batch:
-        return Batch(Impressions.concatenate(self.steps), self.clicks, self.outcomes, cast(list[Ad], self.ads))
+        impressions = replace(Impressions.concatenate(self.steps), shared_ads=self.shared_ads)
+        return Batch(impressions, self.clicks, self.outcomes, cast(list[Ad], self.ads))
 
 
 def terms_of(settings: Settings, sample: float) -> dict[str, Any]:
@@ -175,7 +177,8 @@ class Resumable(Backtest):
             learned_us=learned_us,
             learned_steps=len(self._learned),
             counts=counts,
-            steps=steps,
+            steps=[replace(step, shared_ads=None) for step in steps],
+            shared_ads={key: ad for step in steps for key, ad in step.shared_ads_used().items()},
             clicks=stacked([np.zeros(0, CLICK), *clicks]),
             outcomes=stacked([np.zeros(0, OUTCOME), *outcomes]),
             ads=ads,

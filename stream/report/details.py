@@ -6,9 +6,8 @@ import numpy as np
 
 from features.jit import Array
 from features.ragged import bounds_of
-from stream.events.blocks import Impressions
+from stream.events.blocks import Impressions, InlineAd
 from stream.events.catalogue import Catalogue
-from stream.events.quick import Candidate
 from stream.examples import Examples
 from stream.join import Joined
 from stream.pipeline.learner import Learner
@@ -62,7 +61,7 @@ class Detailer:
 
     def _source_rows(self, block: Impressions, slots: Array) -> Array:
         """Only the ads that are not in the cache are decoded."""
-        texts = block.slots["text"][slots] + block.slots["origin"][slots]
+        texts = block.inline_keys(slots)
         cells = texts % CACHED_ADS
         rows, missed = self._cached_rows[cells], np.flatnonzero(self._cached_texts[cells] != texts)
         rows[missed] = self._details.cms.sources.rows([ad.source or "" for ad in block.candidates(slots[missed])])
@@ -84,7 +83,7 @@ class Detailer:
         ):
             losses.add_click(self._payer(ad, ts_us), weight, price, lost=not kept)
 
-    def _payer(self, ad: Candidate, ts_us: int) -> Payer:
+    def _payer(self, ad: InlineAd, ts_us: int) -> Payer:
         listed = self._catalogue.at(str(ad.id), ts_us).fields
         if advertiser := ad.advertiser_id or listed.get("advertiser_id"):
             return Payer("advertiser", str(advertiser), "")

@@ -3,12 +3,13 @@ import random
 
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 
 from stream import codec
 from stream.errors import BadRecord, SwingError
 from stream.events.blocks import Impressions, key
 from stream.events.catalogue import Catalogue
-from stream.events.pack import pack_impressions
+from stream.events.pack import pack_impressions, pack_usual
 from stream.events.parse import parse_json
 from stream.events.quick import convert_impression, read_impression
 from stream.events.schema import timestamp_us
@@ -109,6 +110,52 @@ def test_the_quick_reader_accepts_only_what_the_schema_does_and_packs_it_the_sam
                 == validated.slots[["ad", "text", "planned", "shown"]].tolist()
             )
     assert accepted > 2000
+
+
+SPELLINGS = [
+    *b"0 -0 -7 12 1.0 1e2 1E+2 0.5 -1.5e-3 1e999 1e-999 0e999 18446744073709551615 1.0000000000000002".split(),
+    *b'null true "" "x" [] {} [[1],{"a":"]"}] {"A":0.5} {"A":2} {"A":"x"} {"A":null} {"id":"z"}'.split(),
+    *(rb'"a\"b"', rb'"\u0061"', rb'"a\\"', '"é"'.encode(), b'"\xff"', b"1" * 600),
+    *(b'"%s"' % (b"x" * length) for length in (512, 513, 20_000, 20_001)),
+]
+NAMES = rb"id score bid title description bid_phrase categories advertiser_id source url bid_phrases \u0069d".split()
+
+
+def test_usual_records_give_what_the_schema_gives_however_they_are_spelled():
+    rng, lines = random.Random(0), []
+    for number in range(6000):
+        gap = rng.choice([b"", b" ", b"\t\r "])
+        fields = [(b"id", b'"a"')] * (rng.random() < 0.8)
+        fields += [(rng.choice(NAMES), rng.choice(SPELLINGS)) for _ in range(rng.randint(0, 2))]
+        ad = (gap + b"," + gap).join(b'"%s"%s:%s%s' % (name, gap, gap, value) for name, value in fields)
+        ads = rng.choice([b'[{%s},{"id":7}]' % ad, b"[ { %s } ]" % ad] * 9 + SPELLINGS[14:22])
+        lines.append(b'{"type":"impression","request_id":%d,"ts":1,"ads":%s}' % (number, ads))
+    usual, rows = pack_usual(lines)
+    validated = pack_impressions([parse_json(lines[row]) for row in rows])
+    assert len(rows) > 1500
+    assert usual.request_ids.tolist() == validated.request_ids.tolist()
+    for column in ("request", "ads", "planned", "shown"):
+        assert usual.requests[column].tolist() == validated.requests[column].tolist()
+    assert usual.slots["ad"].tolist() == validated.slots["ad"].tolist()
+    for column in ("score", "bid"):
+        np.testing.assert_allclose(usual.slots[column], validated.slots[column], rtol=1e-15)
+    slots, by_key = np.arange(len(usual.slots)), {}
+    for own_key, own, expected in zip(
+        usual.inline_keys(slots).tolist(), usual.candidates(slots), validated.candidates(slots), strict=True
+    ):
+        said = [str(value or "") if value != 0 else "0" for value in astuple(own)]
+        assert said == [str(value or "") if value != 0 else "0" for value in astuple(expected)]
+        assert by_key.setdefault(own_key, said) == said
+
+
+def test_numbers_are_read_as_python_reads_them():
+    rng = random.Random(0)
+    short = [f"{rng.uniform(-1, 1) * 10 ** rng.randint(-5, 9):.{rng.randint(1, 14)}g}" for _ in range(500)]
+    long = [repr(rng.uniform(-1, 1) * 10.0 ** rng.randint(-280, 300)) for _ in range(499)] + ["1" + "0" * 40 + ".5"]
+    ads = ",".join(f'{{"id":1,"score":{number}}}' for number in short + long)
+    scores = pack_usual([f'{{"request_id":1,"ts":1,"ads":[{ads}]}}'.encode()])[0].slots["score"]
+    assert scores[:500].tolist() == list(map(float, short))
+    np.testing.assert_allclose(scores[500:], list(map(float, long)), rtol=5e-16)
 
 
 def test_positions_in_the_planned_and_the_displayed_slate():
