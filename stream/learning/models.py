@@ -34,9 +34,9 @@ class Models:
         state, labels, clicks = self.state, clicked.astype(float), int(np.count_nonzero(clicked))
         fade = 1 - max(EARLY_FORGETTING / (state.steps + 1), min(clicks / self._memory_clicks, 0.5))
         state.scaler.add(rows, fade)
-        inputs, standardised = np.ones((len(rows), rows.shape[1] + 2)), np.empty(rows.shape)
+        inputs, standardised = np.empty((len(rows), rows.shape[1] + 2)), np.empty(rows.shape)
         state.scaler.transform(rows, inputs, standardised)
-        inputs[:, -2] = base_logits
+        inputs[:, -2], inputs[:, -1] = base_logits, 1
 
         margins = np.column_stack([standardised @ state.averaged / state.margin_spread, inputs[:, -2:]])
         predicted = np.array(

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 from river import optim
-from scipy.linalg import blas, lapack
 
 from features.jit import Array
+from stream.learning.curvature import Ridge, measure
 from stream.learning.state import FIXED, Belief
 
 EXACT_STEPS = 12
@@ -34,7 +34,7 @@ class Newton(optim.base.Optimizer):
     def __init__(self, belief: Belief) -> None:
         super().__init__(lr=1.0)
         self.belief = belief
-        self._factor: Array | None = None
+        self._ridge: Ridge | None = None
 
     def prepare(self, rows: Array, curvatures: Array, spreads: Array, fade: float) -> None:
         """`curvatures` are the loss's second derivatives, p(1 - p) times each row's weight."""
@@ -52,7 +52,7 @@ class Newton(optim.base.Optimizer):
         if change is None or self._size(change) > SURPRISING_STEP:
             self._measure_curvature(1 if exact else SAMPLE_EVERY)
             for _ in range(FIRST_TUNINGS if belief.steps == 0 else 1):
-                belief.penalties, self._factor = belief.precisions * self._variances, None
+                belief.penalties, self._ridge = belief.precisions * self._variances, None
                 change = self._solve(pull, offset)
                 if belief.steps < EXACT_STEPS or belief.steps % TUNE_EVERY == 0:
                     self._tune(offset - change)
@@ -65,19 +65,16 @@ class Newton(optim.base.Optimizer):
     def _measure_curvature(self, every: int) -> None:
         """This batch stands for all since the last that was measured."""
         belief = self.belief
-        scaled = self._rows[::every] * np.sqrt(every * belief.unmeasured * self._curvatures[::every])[:, None]
-        belief.curvature = blas.dsyrk(1.0, scaled.T, beta=belief.unfaded, c=belief.curvature.T, overwrite_c=True).T
+        weights = every * belief.unmeasured * self._curvatures[::every]
+        measure(belief.curvature, self._rows[::every], weights, belief.unfaded)
         belief.unmeasured, belief.unfaded = 0, 1.0
 
     def _solve(self, pull: Array, offset: Array) -> Array:
-        if self._factor is None:
-            total = self.belief.curvature.copy()
-            diagonal = np.einsum("ii->i", total)
-            diagonal += self.belief.penalties + 1e-12 * diagonal
-            self._factor, failed = lapack.dpotrf(total.T, overwrite_a=True)
-            if failed:
-                raise FloatingPointError("the curvature is not positive definite")
-        return lapack.dpotrs(self._factor, pull + self.belief.penalties * offset)[0]
+        return self._factored().solve(pull + self.belief.penalties * offset)
+
+    def _factored(self) -> Ridge:
+        self._ridge = self._ridge or Ridge(self.belief.curvature, self.belief.penalties)
+        return self._ridge
 
     def _size(self, change: Array) -> float:
         """How far a step moves the log-odds of this batch's typical example."""
@@ -91,8 +88,7 @@ class Newton(optim.base.Optimizer):
         free = belief.families != FIXED
         if not free.any():
             return
-        inverse = lapack.dtrtri(self._factor)[0]
-        determined = np.maximum(1 - belief.penalties * np.einsum("ij,ij->i", inverse, inverse), 0)[free]
+        determined = self._factored().determined()[free]
         squares, families = (offset**2 * self._variances)[free], belief.families[free]
         common = np.clip(determined.sum() / max(squares.sum(), 1e-12), *PRECISION_RANGE)
         own = (np.bincount(families, determined) + SHARED_EVIDENCE) / (

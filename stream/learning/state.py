@@ -22,6 +22,14 @@ CHECKED_CLICKS = 1000
 
 
 @dataclass(slots=True, eq=False)
+class Curvature:
+    sets: Array
+    """Each column's row in `matrix`. Columns share one for as long as they have been equal."""
+    matrix: Array
+    """The lower triangle."""
+
+
+@dataclass(slots=True, eq=False)
 class Belief:
     """A logistic regression. Its last two columns are the slate's base log-odds and the constant 1."""
 
@@ -31,8 +39,7 @@ class Belief:
     precisions: Array
     """Of the prior on each weight, were its feature standardised."""
     penalties: Array
-    curvature: Array
-    """The lower triangle."""
+    curvature: Curvature
     unmeasured: int = 0
     unfaded: float = 1.0
     """The batches that `curvature` does not have yet, and the share of it that they would have left."""
@@ -42,10 +49,8 @@ class Belief:
     def new(cls, families: Sequence[int], precision: float) -> Self:
         prior = np.array([*[0.0] * len(families), 1.0, 0.0])
         precisions = np.array([*[precision] * len(families), _BASE_PRECISION, _INTERCEPT_PRECISION])
-        size = len(prior)
-        return cls(
-            prior.copy(), prior, np.array([*families, FIXED, FIXED]), precisions, np.zeros(size), np.zeros((size, size))
-        )
+        flat = Curvature(np.zeros(len(prior), np.int64), np.zeros((1, 1)))
+        return cls(prior.copy(), prior, np.array([*families, FIXED, FIXED]), precisions, np.zeros(len(prior)), flat)
 
 
 @dataclass(slots=True, eq=False)
