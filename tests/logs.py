@@ -223,7 +223,6 @@ FORMATS = {
     "mapped parquet": lambda events: {"log.parquet": parquet(list(map(theirs, events)))},
 }
 FLAGS = {
-    "utf-16": {"input.encoding": "utf-16"},
     "german": {"input.encoding": "cp1252", "mapping.time_zone": "Europe/Berlin"},
     "mapped": THEIR_MAPPING,
     "mapped parquet": THEIR_MAPPING,

@@ -1,5 +1,6 @@
 """Where each of our fields is in their records: by the mapping, by our own name, or by UBI's."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ UBI_NAMES = {
     "description": ("event_attributes.object.description",),
     "position": ("event_attributes.position.ordinal",),
 }
+TIMES = ("ts", "click_ts")
+TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d")
 _FLATTENED = ("context", "decision")
 _Key = TypeVar("_Key")
 
@@ -99,13 +102,15 @@ def grouped(keys: Iterable[_Key]) -> dict[_Key, list[int]]:
 
 
 def _gather(field: str, spots: list[Spot], values: Sequence[Any]) -> Any:
-    """The first value that is there, or all of them for a field that has entries."""
+    """The first value that is there, or all of them for a field that has entries. A date takes a time after it."""
     present = [(spot, value) for spot, value in zip(spots, values, strict=True) if value is not None and value != ""]
     if field in _FLATTENED and any(spot.label for spot, _ in present):
         entries: dict[str, Any] = {}
         for spot, value in present:
             entries |= value if isinstance(value, dict) else {spot.label or field: value}
         return entries
+    if field in TIMES and len(present) > 1 and TIME_OF_DAY.match(str(present[1][1])) and ":" not in str(present[0][1]):
+        return f"{present[0][1]} {present[1][1]}"
     return present[0][1] if present else None
 
 

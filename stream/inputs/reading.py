@@ -126,7 +126,10 @@ def _chunks_of(source: Source, reader: RecordReader, survey: Survey | None, hint
             survey.see_file(source.name, table.format)
             for row in table.examples or [[None] * len(table.columns)]:
                 survey.see_record(dict(zip(table.columns, row, strict=True)))
-        yield from table_chunks(table, reader, hint)
+        for rows in table_chunks(table, reader, hint):
+            if survey:
+                survey.see_types(rows.cells_of("type"))
+            yield rows
 
 
 def _kind_in_name(file: Path) -> str | None:

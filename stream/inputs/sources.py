@@ -160,6 +160,10 @@ def _in_utf8(source: Source, encoding: str) -> Source:
     """The same text as UTF-8. Parquet is left as it is."""
     if source.is_parquet:
         return source
+    if source.head[257:262] == b"ustar" and b"\0" in source.head[:257]:
+        raise SwingError(f"{source.name}: this is a tar archive: unpack it and name the folder")
+    if source.head[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) and source.head[2:4] != b"\0\0":
+        encoding = "utf-16"
     if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
         source = Source(source.name, _Recoded(source, encoding), source)
     if b"\0" in source.head[:16]:

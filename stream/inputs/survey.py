@@ -23,6 +23,7 @@ class SurveyedFile:
     name: str
     format: str
     dialects: set[str] = field(default_factory=set)
+    paths: set[str] = field(default_factory=set)
 
 
 class Survey:
@@ -30,6 +31,8 @@ class Survey:
         self.files: list[SurveyedFile] = []
         self.examples: dict[str, list[Any]] = {}
         """Some values of each dotted path, outside Metarank and UBI. A list of objects has the value `[]`."""
+        self.types: set[str] = set()
+        """Values of a table's `type`, from all its rows: a kind of event may first come far down."""
         self._finder = FieldFinder(mapping)
 
     def see_file(self, name: str, file_format: str) -> None:
@@ -50,9 +53,14 @@ class Survey:
             self.files[-1].dialects.add("mapped fields" if self._finder.mapped else "swing's names")
             for path, value in _flattened(record):
                 if path in self.examples or len(self.examples) < _MAX_PATHS:
+                    self.files[-1].paths.add(path)
                     examples = self.examples.setdefault(path, [])
                     if value not in (None, "", *examples) and len(examples) < _MAX_EXAMPLES:
                         examples.append(value)
+
+    def see_types(self, cells: Iterable[object]) -> None:
+        if len(self.types) < _MAX_PATHS:
+            self.types.update(str(cell) for cell in cells if cell)
 
     def meaning(self, path: str) -> str | None:
         """The field of ours that reads `path`."""

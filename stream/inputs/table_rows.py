@@ -6,13 +6,13 @@ from itertools import chain
 
 from stream.errors import SwingError
 from stream.inputs.delimited import Cells
-from stream.inputs.fields import Columns, Layout
+from stream.inputs.fields import TIMES, Columns, Layout
 from stream.inputs.mapped import Item, Mapper, Translator, placed
 from stream.inputs.records import RecordReader, spelling_for
 from stream.inputs.rejects import Reject
 from stream.inputs.spelling import Ambiguous, Spelling
 from stream.inputs.tables import Table, text_cell
-from stream.inputs.values import NUMBERS, TIMES
+from stream.inputs.values import NUMBERS
 
 _SPREADSHEET_DAYS = range(36526, 55000)  # the years 2000 to 2050
 

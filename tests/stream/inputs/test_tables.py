@@ -1,3 +1,4 @@
+import tarfile
 from datetime import UTC, datetime
 
 import pytest
@@ -6,7 +7,7 @@ from stream.errors import BadRecord, SwingError
 from stream.inputs.spelling import Ambiguous, Spelling
 from stream.inputs.tables import read_columns
 from stream.settings.inputs import InputSettings
-from tests.logs import json_lines, parquet, read_files, write_files
+from tests.logs import json_lines, parquet, read_files, table, write_files
 
 HEADER = "request_id,ts,query,ad_id,position\n"
 TS = "2026-12-01T10:00:00Z"
@@ -68,7 +69,7 @@ def test_other_values_of_the_file_settle_a_doubt():
             r":2: not UTF-8.*input\.encoding",
             {"input.encoding": "cp1252"},
         ),
-        ((HEADER + row(1, "a")).encode("utf-16"), r"input\.encoding", {"input.encoding": "utf-16"}),
+        ((HEADER + row(1, "a")).encode("utf-16-le"), r"input\.encoding", {"input.encoding": "utf-16-le"}),
         (f"request_id,ts,ad_id,position,price\n1,{TS},a,1,2\n", "impressions or clicks", {"mapping.position": ""}),
         (f"request_id,ts,Ad ID,adId\n1,{TS},a,b\n", "could both be ad_id", {"mapping.ad_id": "adId"}),
     ],
@@ -167,3 +168,30 @@ def test_rank_orders_candidates_that_scores_do_not(tmp_path):
     ]
     clean = read_files(tmp_path, {"ours": json_lines([request | {"ads": ads, "shown": ["b"]}])})
     assert read_files(tmp_path, {"t": parquet(rows[::-1])}) == clean
+
+
+@pytest.mark.parametrize("form", ["[{}]", "{{{}}}", "{}"])
+@pytest.mark.parametrize(("ads", "shown"), [("'a', '7'", "'7'"), ("'a' '7'", "7"), ("a,7", "7"), ("a|7", '"7"')])
+def test_a_cell_lists_ids_as_other_programs_write_them(form, ads, shown, tmp_path):
+    request = {"request_id": 1, "ts": TS}
+    clean = read_files(tmp_path, {"ours": json_lines([request | {"ads": [{"id": "a"}, {"id": 7}], "shown": [7]}])})
+    assert (
+        read_files(tmp_path, {"t": table([request | {"ads": form.format(ads), "shown": form.format(shown)}])}) == clean
+    )
+
+
+def test_ids_that_pandas_made_floats_are_the_same_ids(tmp_path):
+    clean = read_files(tmp_path, {"ours": HEADER + row(1, 70)})
+    assert read_files(tmp_path, {"theirs": HEADER + row("1.0", "70.0")}) == clean
+
+
+def test_a_date_and_a_time_of_day_are_joined(tmp_path):
+    theirs = {"theirs": "request_id,day,time,query,ad_id,position\n1,01.12.2026,10:00:00,wax,a,1\n"}
+    assert read_files(tmp_path, theirs, {"mapping.ts": "day,time"}) == read_files(
+        tmp_path, {"ours": HEADER + row(1, "a")}
+    )
+
+
+def test_a_tar_archive_is_named_as_one(tmp_path):
+    with pytest.raises(SwingError, match="tar archive: unpack it"):
+        read_files(tmp_path, {"logs": tarfile.TarInfo("log.csv").tobuf()})
