@@ -55,7 +55,7 @@ def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path | N
     """Stop before any work if an output is an input, is named twice, or has no folder to go in."""
     taken = {path.resolve(): "an input" for path in inputs if path}
     for path in filter(None, outputs):
-        target = path.resolve()
+        target = Path("/standard output") if str(path) == "-" else path.resolve()
         if target in taken:
             raise SwingError(f"{path} is also {taken[target]}: choose another name for the output")
         if not target.parent.is_dir():

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from stream.cli.options import OUTPUT_FILE
+from stream.cli.options import OUTPUT_FILE, STDOUT
 from stream.cli.replay import deliver
 
 REQUESTS = 120_000
 
 
-@click.command("demo")
+@click.command("demo", short_help="Backtest simulated traffic, and write the report.")
 @click.option("--html", type=OUTPUT_FILE, default="swing-report.html", show_default=True, help="Where the report goes.")
 @click.option("--requests", type=click.IntRange(1), default=REQUESTS, show_default=True, help="How many to simulate.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Another seed is another world.")
@@ -38,4 +38,4 @@ def command(html: Path, requests: int, seed: int) -> None:
             traffic = Traffic(requests=requests, seed=seed)
             write_log(Simulator(traffic, on_chances=lambda block: progress.advance(len(block.ts_ms))).blocks(), log)
             summary = replay(Job(settings=settings, detailed=True), partial(open_log, [log], settings), progress)
-    deliver(summary, settings, None, html, stderr=html == Path("-"), simulated=True)
+    deliver(summary, settings, None, html, stderr=html == STDOUT, simulated=True)

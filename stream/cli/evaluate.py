@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from stream.cli.options import INPUT_FILE, OUTPUT_FILE, with_settings
+from stream.cli.options import (
+    ENCODING,
+    INPUT_FILE,
+    MODEL_OUTPUT,
+    OUTPUT_FILE,
+    STDOUT,
+    TAXONOMY,
+    column_name,
+    protect,
+    split_assignment,
+    with_settings,
+)
 
 if TYPE_CHECKING:
     from stream.settings import Settings
@@ -20,19 +31,12 @@ def _grade(text: str) -> float:
     return grade
 
 
-def _pair(text: str) -> tuple[str, str]:
-    name, equals, value = (part.strip() for part in text.partition("="))
-    if not (name and equals and value):
-        raise ValueError(f"{text!r} should look like NAME=VALUE")
-    return name, value
-
-
 def _named_grade(text: str) -> tuple[str, float]:
-    name, value = _pair(text)
+    name, value = split_assignment(text, "Excellent=3")
     return name, _grade(value)
 
 
-@click.command()
+@click.command("evaluate")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
 @click.option("--json", "json_file", type=OUTPUT_FILE, help="Write every figure here; - is standard output.")
 @click.option(
@@ -59,7 +63,7 @@ def _named_grade(text: str) -> tuple[str, float]:
 @click.option(
     "--column",
     multiple=True,
-    type=_pair,
+    type=column_name,
     metavar="NAME=THEIRS",
     help=f"The file's name for one of: {', '.join(_COLUMNS)}.",
 )
@@ -72,10 +76,10 @@ def _named_grade(text: str) -> tuple[str, float]:
 @click.option("--classifier", multiple=True, metavar="NAME", help="Also try this river classifier. Repeatable.")
 @click.option("--full", is_flag=True, help="Add the slow tables: each SVM kernel, and boosted trees by CMS cut-off.")
 @click.option("--index", type=INPUT_FILE, help="Start from the statistics in this file of `swing index`.")
-@click.option("--save-model", type=OUTPUT_FILE, help="Write a warm start, for the setting learning.start_from.")
+@click.option("--save-model", **MODEL_OUTPUT, help="Write a warm start, for the setting learning.start_from.")
 @with_settings(
-    encoding=("input.encoding", "The file's text encoding."),
-    taxonomy=("features.taxonomy", "A taxonomy file."),
+    encoding=ENCODING,
+    taxonomy=TAXONOMY,
     semantic=("features.semantic", "A sentence embedding model, by name or folder."),
 )
 def command(settings: "Settings", file: Path, json_file: Path | None, save_model: Path | None, **options: Any) -> None:
@@ -86,11 +90,9 @@ def command(settings: "Settings", file: Path, json_file: Path | None, save_model
     import msgspec
 
     from stream.console.progress import Progress
-    from stream.files import opened, refuse_overwriting
+    from stream.files import opened
 
-    json_to_stdout = json_file == Path("-")
-    inputs = [file, options["index"], settings.features.taxonomy, click.get_current_context().params["config"]]
-    refuse_overwriting(inputs, [None if json_to_stdout else json_file, save_model])
+    protect([file, options["index"], settings.features.taxonomy], [json_file, save_model])
     with Progress() as progress:
         progress.stage("Reading")
         from stream.evaluate import console, warm_start
@@ -114,7 +116,7 @@ def command(settings: "Settings", file: Path, json_file: Path | None, save_model
     if json_file:
         with opened(json_file) as output:
             output.write(msgspec.json.format(msgspec.json.encode(found)) + b"\n")
-    console.show(found, stderr=json_to_stdout)
+    console.show(found, stderr=json_file == STDOUT)
 
 
 def _classifiers(names: tuple[str, ...]) -> tuple[str, ...]:

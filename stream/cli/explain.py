@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import with_settings
+from stream.cli.options import (
+    ADS,
+    with_settings,
+)
 
 if TYPE_CHECKING:
     from stream.settings import Settings
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each impression.")
 @with_settings(
     model=("serve.model", "A model file."),
-    ads=("serve.ads", "Files of ad events, with commas between them, for requests that name ads by id."),
+    ads=ADS,
     brokers=("kafka.brokers", "Take the model and the ads from this Kafka, as HOST:PORT."),
 )
 def command(

@@ -5,23 +5,32 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import INPUT_FILE, OUTPUT_FILE, with_settings
+from stream.cli.options import (
+    ENCODING,
+    INPUT_FILE,
+    MODEL_OUTPUT,
+    OUTPUT_FILE,
+    STDOUT,
+    TAXONOMY,
+    protect,
+    with_settings,
+)
 
 if TYPE_CHECKING:
     from stream.settings import Settings
 
 
-@click.command()
+@click.command("index", short_help="Build the statistics of ads and queries ahead of time.")
 @click.argument("files", nargs=-1)
-@click.option("-o", "--output", type=OUTPUT_FILE, required=True, help="The model file to write.")
+@click.option("-o", "--output", **MODEL_OUTPUT, required=True, help="The model file to write.")
 @click.option(
     "--queries", type=INPUT_FILE, multiple=True, help="One query a line, or a table with a query column. Repeatable."
 )
 @click.option("--query-column", metavar="NAME", help="That column's name, if it is not query.")
 @click.option("--rejects", type=OUTPUT_FILE, help="Write the records that were set aside here.")
 @with_settings(
-    encoding=("input.encoding", "The text encoding of the files."),
-    taxonomy=("features.taxonomy", "A taxonomy file."),
+    encoding=ENCODING,
+    taxonomy=TAXONOMY,
 )
 def command(
     settings: "Settings",
@@ -36,11 +45,12 @@ def command(
     FILES hold ad events, impressions, or both. Clicks in them are not learned from.
     """
     from contextlib import ExitStack
+    from functools import partial
 
     from stream.console.progress import Progress
     from stream.console.words import listed, printable
     from stream.errors import SwingError
-    from stream.files import refuse_overwriting, whole_file
+    from stream.files import opened
     from stream.index import Indexer, model_file, new_knowledge
     from stream.inputs.log import open_log
     from stream.inputs.queries import read_queries
@@ -51,10 +61,9 @@ def command(
         raise click.UsageError("Give FILES, --queries, or both.")
     if query_column and not queries:
         raise click.UsageError("--query-column needs --queries.")
-    config = click.get_current_context().params["config"]
-    refuse_overwriting([*find_files(files), *queries, config, settings.features.taxonomy], [output, rejects])
+    protect([*find_files(files), *queries, settings.features.taxonomy], [output, rejects])
     with ExitStack() as stack, Progress() as progress:
-        set_aside = SetAside(progress.say, stack.enter_context(whole_file(rejects)) if rejects else None)
+        set_aside = SetAside(progress.say, stack.enter_context(opened(rejects)) if rejects else None)
         progress.stage("Reading")
         log = stack.enter_context(open_log(files, settings, on_reject=set_aside, on_progress=progress.reach))
         progress.stage("Indexing", log.requests)
@@ -66,10 +75,11 @@ def command(
         for path in queries:
             progress.stage(f"Indexing {printable(path.name)}")
             indexer.add_queries(read_queries(path, query_column, settings.input))
+    say = partial(click.echo, err=rejects == STDOUT)
     if log.rejected:
-        click.echo(f"Left out: {listed(log.rejected)}")
+        say(f"Left out: {listed(log.rejected)}")
     if not (indexer.ads or indexer.queries):
         raise SwingError("the input holds no ad with text and no query. `swing check` says what it does hold")
     model_file(knowledge, settings).save(output)
-    click.echo(f"Ads: {indexer.ads:,}. Queries: {indexer.queries:,}.")
-    click.echo(f"To start from them, set learning.start_from to {printable(str(output))}")
+    say(f"Ads: {indexer.ads:,}. Queries: {indexer.queries:,}.")
+    say(f"To start from them, set learning.start_from to {printable(str(output))}")

@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import OUTPUT_FILE, with_settings
+from stream.cli.options import (
+    BROKERS,
+    MODEL_OUTPUT,
+    protect,
+    with_settings,
+)
 
 if TYPE_CHECKING:
     from stream.kafka.models import ModelsTopic
@@ -14,10 +19,13 @@ if TYPE_CHECKING:
     from stream.version import Version
 
 LISTED = 15
-_on_kafka = with_settings(brokers=("kafka.brokers", "Kafka's bootstrap servers, as HOST:PORT."))
+_IS_OFF = "The gate is off: servers show every slate until `swing models on`."
+_on_kafka = with_settings(brokers=BROKERS)
 
 
-@click.group("models", invoke_without_command=True)
+@click.group(
+    "models", short_help="List, pin and roll back models; switch the gate off and on.", invoke_without_command=True
+)
 @_on_kafka
 def command(settings: "Settings") -> None:
     """List, pin and roll back the versions in Kafka, and switch the gate off and on.
@@ -92,7 +100,7 @@ def off(settings: "Settings") -> None:
     """Make every server show every slate."""
     with _topic(settings) as models:
         models.switch(off=True)
-    click.echo("The gate is off: servers show every slate until `swing models on`.")
+    click.echo(_IS_OFF)
 
 
 @command.command()
@@ -105,16 +113,15 @@ def on(settings: "Settings") -> None:
 
 
 @command.command()
-@click.argument("file", type=OUTPUT_FILE)
+@click.argument("file", **MODEL_OUTPUT)
 @click.option("--version", "number", type=int, help="Its number. The default is the version in use.")
 @_on_kafka
 def export(file: Path, number: int | None, settings: "Settings") -> None:
     """Write a version to a model file."""
-    from stream.files import refuse_overwriting
     from stream.pipeline.knowledge import ModelFile
     from stream.serving.operating import numbered
 
-    refuse_overwriting([click.get_current_context().params["config"]], [file])
+    protect([], [file], settings)
     with _topic(settings) as models:
         version = models.version(numbered(models, number))
     ModelFile(version).save(file)
@@ -133,7 +140,7 @@ def _pin(models: "ModelsTopic", version: "Version") -> None:
     if not version.model.deciding:
         click.echo("It was still warming up, so it shows every slate.")
     if models.control.off:
-        click.echo("The gate is off until `swing models on`.")
+        click.echo(_IS_OFF)
 
 
 def _list(settings: "Settings", every: bool, as_json: bool) -> None:
@@ -154,4 +161,4 @@ def _list(settings: "Settings", every: bool, as_json: bool) -> None:
             terms = each.name.partition(":")[2]
             click.echo(f"{each.number:>7}  {each.trained or '':<20}  {each.clicks:>11,}  {state:<10}  {terms}{mark}")
     if is_off:
-        click.echo("The gate is off: servers show every slate until `swing models on`.")
+        click.echo(_IS_OFF)

@@ -1,14 +1,33 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+if TYPE_CHECKING:
+    from stream.settings import Settings
+
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+STDOUT = Path("-")
+BROKERS = ("kafka.brokers", "Kafka's bootstrap servers, as HOST:PORT.")
+WINDOW = ("join.window", "How long after an impression a click still joins it (10m).")
+ENCODING = ("input.encoding", "The encoding of text files (utf-8).")
+TAXONOMY = ("features.taxonomy", "A taxonomy file, in place of the starter.")
+ADS = ("serve.ads", "Files of ad events, with commas between them, for requests that name ads by id.")
+
+
+def _model_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    if path == STDOUT:
+        raise click.BadParameter("this needs a file, not standard output")
+    return path
+
+
+MODEL_OUTPUT: dict[str, Any] = {"type": OUTPUT_FILE, "callback": _model_path}
 
 _Command = Callable[..., None]
 
@@ -44,8 +63,23 @@ def with_settings(**shortcuts: tuple[str, str]) -> Callable[[_Command], _Command
     return decorate
 
 
-def split_assignment(assignment: str) -> tuple[str, str]:
+def split_assignment(assignment: str, example: str = "join.window=5m") -> tuple[str, str]:
     name, equals, value = assignment.partition("=")
     if not equals:
-        raise click.BadParameter(f"{assignment!r} should look like join.window=5m")
+        raise click.BadParameter(f"{assignment!r} should look like {example}")
     return name.strip(), value.strip()
+
+
+def column_name(text: str) -> tuple[str, str]:
+    """The value of `--column`."""
+    return split_assignment(text, "query=search_term")
+
+
+def protect(inputs: Iterable[Path | None], outputs: Iterable[Path | None], *settings: "Settings") -> None:
+    """Refuse an output that is one of `inputs`, the settings file, or a file that `settings` name."""
+    from stream.files import refuse_overwriting
+    from stream.settings import CONFIG_VARIABLE
+
+    config = click.get_current_context().params.get("config") or os.environ.get(CONFIG_VARIABLE)
+    named = [path for each in settings for path in (each.features.taxonomy, each.learning.start_from)]
+    refuse_overwriting([*inputs, *named, Path(config) if config else None], outputs)

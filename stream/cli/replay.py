@@ -1,19 +1,27 @@
 """`swing replay`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from stream.cli.options import INPUT_FILE, OUTPUT_FILE, with_settings
+from stream.cli.options import (
+    ENCODING,
+    INPUT_FILE,
+    MODEL_OUTPUT,
+    OUTPUT_FILE,
+    STDOUT,
+    TAXONOMY,
+    WINDOW,
+    protect,
+    with_settings,
+)
 
 if TYPE_CHECKING:
     from stream.replay.job import Job, Opener
     from stream.report.summary import Summary
     from stream.settings import Settings
 
-_STDOUT = Path("-")
 _STREAMS = ("json", "html", "decisions", "rejects")
 _CONFLICTS = (
     *(("model", other) for other in ("compare", "save", "resume", "save_model")),
@@ -37,7 +45,7 @@ def _share(value: str) -> float:
     return share
 
 
-@click.command("replay")
+@click.command("replay", short_help="Backtest: what withholding ads would have done.")
 @click.argument("files", nargs=-1)
 @click.option("--json", type=OUTPUT_FILE, help="Write every figure here; - is standard output.")
 @click.option("--html", type=OUTPUT_FILE, help="Write the report here, as one page that opens offline.")
@@ -50,8 +58,8 @@ def _share(value: str) -> float:
 @click.option("--compare", multiple=True, metavar="SECTION.NAME=VALUE,...", help="Try these settings too. Repeatable.")
 @click.option("--classifier", multiple=True, metavar="NAME", help="Score this river classifier too. Repeatable.")
 @click.option("--model", type=INPUT_FILE, help="Score every request with this saved model.")
-@click.option("--save-model", type=OUTPUT_FILE, help="Save the model here, for `swing serve` or --start-from.")
-@click.option("--save", type=OUTPUT_FILE, help="Save the backtest here, for --resume.")
+@click.option("--save-model", **MODEL_OUTPUT, help="Save the model here, for `swing serve` or --start-from.")
+@click.option("--save", **MODEL_OUTPUT, help="Save the backtest here, for --resume.")
 @click.option("--resume", type=INPUT_FILE, help="Go on from a saved backtest with the next part of its log.")
 @click.option("--kafka", is_flag=True, help="Read the configured topics in place of FILES.")
 @with_settings(
@@ -59,9 +67,9 @@ def _share(value: str) -> float:
     coverage=("policy.coverage", "Objective: the share of requests that get an ad."),
     min_value=("policy.min_value", "Objective: the cost of one showing."),
     cms_cutoff=("policy.cms_cutoff", "Drop ads with a lower CMS (auto)."),
-    window=("join.window", "How long after an impression a click joins it (10m)."),
-    taxonomy=("features.taxonomy", "A taxonomy file, in place of the starter."),
-    encoding=("input.encoding", "The encoding of text files (utf-8)."),
+    window=WINDOW,
+    taxonomy=TAXONOMY,
+    encoding=ENCODING,
     start_from=("learning.start_from", "A saved model to go on learning from."),
     brokers=("kafka.brokers", "With --kafka, the bootstrap servers, as HOST:PORT."),
 )
@@ -74,12 +82,14 @@ def command(files: tuple[str, ...], settings: "Settings", **options: Any) -> Non
 
     _refuse_contradictions(files, options)
     with Progress() as progress:
+        from stream.inputs.sources import find_files
         from stream.replay.job import replay
 
         job = _job(settings, options)
-        _protect_inputs(files, job, options)
+        outputs = [options[name] for name in (*_STREAMS, "save", "save_model")]
+        protect([*find_files(files), job.model, job.resume], outputs, settings, *job.variants.values())
         summary = replay(job, _opener(files, job), progress)
-    deliver(summary, settings, options["json"], options["html"], stderr=_STDOUT in map(options.get, _STREAMS))
+    deliver(summary, settings, options["json"], options["html"], stderr=STDOUT in map(options.get, _STREAMS))
 
 
 def deliver(
@@ -101,7 +111,7 @@ def deliver(
 
         with opened(html) as file:
             file.write(render(summary, settings, simulated).encode())
-    show(summary, html if html != _STDOUT else None, simulated, stderr)
+    show(summary, html if html != STDOUT else None, simulated, stderr)
 
 
 def _refuse_contradictions(files: tuple[str, ...], options: dict[str, Any]) -> None:
@@ -112,7 +122,7 @@ def _refuse_contradictions(files: tuple[str, ...], options: dict[str, Any]) -> N
             raise click.UsageError(f"--{name} cannot be used with --{other.replace('_', '-')}.")
     if options["until"] is not None and (options["since"] or 0) >= options["until"]:
         raise click.UsageError("--since should be before --until, which is not included.")
-    if [options[name] for name in _STREAMS].count(_STDOUT) > 1 or _STDOUT in (options["save"], options["save_model"]):
+    if [options[name] for name in _STREAMS].count(STDOUT) > 1:
         raise click.UsageError("Standard output can take one of --json, --html, --decisions and --rejects.")
 
 
@@ -132,19 +142,6 @@ def _job(settings: "Settings", options: dict[str, Any]) -> "Job":
         detailed=bool(options["details"] or options["html"]),
         **{name: options[name] for name in ("model", "resume", "decisions", "rejects", "save", "save_model")},
     )
-
-
-def _protect_inputs(files: tuple[str, ...], job: "Job", options: dict[str, Any]) -> None:
-    from stream.files import refuse_overwriting
-    from stream.inputs.sources import find_files
-    from stream.settings import CONFIG_VARIABLE
-
-    config = click.get_current_context().params.get("config") or os.environ.get(CONFIG_VARIABLE)
-    inputs = [*find_files(files), job.model, job.resume, Path(config) if config else None]
-    for settings in (job.settings, *job.variants.values()):
-        inputs += [settings.features.taxonomy, settings.learning.start_from]
-    outputs = [options[name] for name in (*_STREAMS, "save", "save_model")]
-    refuse_overwriting(inputs, [path for path in outputs if path != _STDOUT])
 
 
 def _opener(files: tuple[str, ...], job: "Job") -> "Opener":

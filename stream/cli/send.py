@@ -1,44 +1,56 @@
 """`swing send`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import with_settings
+from stream.cli.options import (
+    BROKERS,
+    ENCODING,
+    OUTPUT_FILE,
+    STDOUT,
+    protect,
+    with_settings,
+)
 
 if TYPE_CHECKING:
     from stream.settings import Settings
 
-SHOWN_PER_REASON = 5
-
 
 @click.command("send")
 @click.argument("files", nargs=-1, required=True)
-@with_settings(brokers=("kafka.brokers", "Kafka's bootstrap servers, as HOST:PORT."))
-def command(files: tuple[str, ...], settings: "Settings") -> None:
+@click.option("--rejects", type=OUTPUT_FILE, help="Write every malformed record here, as JSON Lines.")
+@with_settings(brokers=BROKERS, encoding=ENCODING)
+def command(files: tuple[str, ...], rejects: Path | None, settings: "Settings") -> None:
     """Send logs to Kafka, in time order.
 
     FILES are anything that `swing replay` reads. Missing topics are created.
     """
-    from collections import Counter
+    from contextlib import ExitStack
 
+    from stream.console.progress import Progress
+    from stream.console.words import counted
     from stream.errors import SwingError
+    from stream.files import opened
     from stream.inputs.export import contract_records
-    from stream.inputs.rejects import Reject
+    from stream.inputs.sources import find_files
     from stream.kafka.send import Sender
+    from stream.replay.set_aside import SetAside
 
-    rejected: Counter[str] = Counter()
-
-    def set_aside(reject: Reject) -> None:
-        rejected[reject.reason] += 1
-        if rejected[reject.reason] <= SHOWN_PER_REASON:
-            click.echo(f"{reject.place}: {reject.message}", err=True)
-
-    with Sender(settings.kafka) as sender:
-        for record in contract_records(files, settings, on_reject=set_aside):
+    protect(find_files(files), [rejects], settings)
+    with ExitStack() as stack, Progress() as progress, Sender(settings.kafka) as sender:
+        set_aside = SetAside(progress.say, stack.enter_context(opened(rejects)) if rejects else None)
+        progress.stage("Reading")
+        for count, record in enumerate(
+            contract_records(files, settings, on_reject=set_aside, on_progress=progress.reach)
+        ):
+            if not count:
+                progress.stage("Sending")
             sender.send(record.kind, record.key, record.value)
-    if rejected:
-        click.echo(f"Not sent: {', '.join(f'{count:,} {reason}' for reason, count in rejected.items())}.", err=True)
+    if set_aside.count:
+        click.echo(f"Not sent: {counted(set_aside.count, 'malformed record')}.", err=True)
     if not sender.sent:
-        raise SwingError("there was no usable event to send")
-    click.echo(f"Sent {', '.join(f'{count:,} {kind}s' for kind, count in sorted(sender.sent.items()))}.")
+        raise SwingError("there was no usable event to send. `swing check` says what the input holds")
+    sent = ", ".join(counted(count, kind) for kind, count in sorted(sender.sent.items()))
+    click.echo(f"Sent {sent}.", err=rejects == STDOUT)

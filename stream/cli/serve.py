@@ -4,7 +4,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import with_settings
+from stream.cli.options import (
+    ADS,
+    BROKERS,
+    with_settings,
+)
 
 if TYPE_CHECKING:
     from stream.settings import Settings
@@ -13,8 +17,8 @@ if TYPE_CHECKING:
 @click.command("serve")
 @with_settings(
     model=("serve.model", "A model file, read again when it is replaced. Without one, Kafka is followed."),
-    ads=("serve.ads", "Files of ad events, with commas between them, for requests that name ads by id."),
-    brokers=("kafka.brokers", "Kafka's bootstrap servers, as HOST:PORT."),
+    ads=ADS,
+    brokers=BROKERS,
     host=("serve.host", "The address to listen on. All but loopback need SWING_SERVE_TOKEN.  [default: 127.0.0.1]"),
     port=("serve.port", "The port to listen on.  [default: 8080]"),
 )

@@ -11,7 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from stream.cli.options import INPUT_FILE, OUTPUT_FILE, split_assignment, with_settings
+from stream.cli.options import (
+    INPUT_FILE,
+    OUTPUT_FILE,
+    column_name,
+    protect,
+    with_settings,
+)
 from stream.simulate.settings import MAX_REQUESTS, WORLD_ONLY, Faults, Traffic
 
 if TYPE_CHECKING:
@@ -71,20 +77,22 @@ def _with_simulation_options(function: Callable[..., None]) -> Callable[..., Non
 @click.option("--gate", metavar="URL", help="Show what `swing serve` at this address decides.")
 @click.option("--gate-token", envvar="GATE_TOKEN", show_envvar=True, help="The gate's bearer token.")
 @click.option("--judgments", type=INPUT_FILE, help="Take queries, ads and relevance from this file of graded pairs.")
-@click.option("--column", multiple=True, metavar="NAME=THEIRS", help="Its own name for query, title or grade.")
+@click.option(
+    "--column", multiple=True, type=column_name, metavar="NAME=THEIRS", help="Its own name for query, title or grade."
+)
 @click.option("--encoding", default="utf-8", show_default=True, help="Its text encoding.")
 @_with_simulation_options
 @with_settings(brokers=("kafka.brokers", "With --kafka, the bootstrap servers, as HOST:PORT."))
 def command(settings: "Settings", output: Path | None, truth: Path | None, totals: Path | None, **options: Any) -> None:
     """Make seeded traffic with known truth."""
-    from stream.files import opened, refuse_overwriting
+    from stream.files import opened
     from stream.simulate.live import HttpGate, paced
     from stream.simulate.output import send_log, write_log
     from stream.simulate.records import encode
     from stream.simulate.simulator import Simulator
 
     _refuse_contradictions()
-    refuse_overwriting([options["judgments"]], [output, truth, totals])
+    protect([options["judgments"]], [output, truth, totals], settings)
     if options["realtime"]:
         options["start"] = (datetime.now(UTC) - timedelta(seconds=min(options["backfill"], 1e9))).isoformat()
         options["requests"] = options["requests"] if _given("requests") else MAX_REQUESTS
@@ -129,11 +137,8 @@ def _market(traffic: Traffic, options: dict[str, Any]) -> "Market | None":
     from stream.settings import load_settings
     from stream.simulate.judged import JudgedMarket
 
-    if wrong := [text for text in options["column"] if "=" not in text]:
-        raise click.UsageError(f"--column {wrong[0]} should look like query=search_term.")
-    columns = dict(map(split_assignment, options["column"]))
     reading = load_settings(flags={"input.encoding": options["encoding"]}).input
-    return JudgedMarket(read_judgments(options["judgments"], columns, reading), traffic)
+    return JudgedMarket(read_judgments(options["judgments"], dict(options["column"]), reading), traffic)
 
 
 def _stop_on_signal() -> Event:

@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import with_settings
+from stream.cli.options import (
+    BROKERS,
+    with_settings,
+)
 
 if TYPE_CHECKING:
     from stream.settings import Settings
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
     "--rate", type=click.IntRange(1), default=1000, show_default=True, help="Requests a second, to estimate the disk."
 )
 @with_settings(
-    brokers=("kafka.brokers", "Kafka's bootstrap servers, as HOST:PORT."),
+    brokers=BROKERS,
     partitions=("kafka.partitions", "Partitions of new topics, which is how many workers can join."),
 )
 def command(dry_run: bool, rate: int, settings: "Settings") -> None:
@@ -27,6 +30,7 @@ def command(dry_run: bool, rate: int, settings: "Settings") -> None:
     from rich.filesize import decimal
     from rich.table import Column, Table
 
+    from stream.console.words import counted
     from stream.kafka import clients, topics
 
     kafka = settings.kafka
@@ -48,4 +52,6 @@ def command(dry_run: bool, rate: int, settings: "Settings") -> None:
     Console().print(table)
     own_disk = decimal(round(sum(topic.disk_bytes(rate) for topic in topics.own_topics(kafka))))
     click.echo(f"\nAt {rate:,} requests a second with 10 candidates, swing's own topics take {own_disk} a replica.")
-    click.echo("Nothing was created." if dry_run else f"Created {len(created)} topics; {len(existing)} existed.")
+    click.echo(
+        "Nothing was created." if dry_run else f"Created {counted(len(created), 'topic')}; {len(existing)} existed."
+    )

@@ -4,7 +4,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import with_settings
+from stream.cli.options import (
+    BROKERS,
+    WINDOW,
+    with_settings,
+)
 from stream.metrics.status import ROLES
 
 if TYPE_CHECKING:
@@ -14,9 +18,9 @@ if TYPE_CHECKING:
 @click.command("worker")
 @click.option("--role", "roles", type=click.Choice(ROLES), multiple=True, help="Take only this role. Repeatable.")
 @with_settings(
-    brokers=("kafka.brokers", "Kafka's bootstrap servers, as HOST:PORT."),
+    brokers=BROKERS,
     metrics_port=("kafka.metrics_port", "The port for /metrics and /healthz (9108)."),
-    window=("join.window", "How long after an impression a click still joins it (10m)."),
+    window=WINDOW,
 )
 def command(roles: tuple[str, ...], settings: "Settings") -> None:
     """Join, learn and measure from Kafka, until stopped.
