@@ -89,7 +89,6 @@ def _count_slates(facts: Facts, block: Impressions) -> None:
 
 class _Texts:
     def __init__(self, settings: Settings, catalogue: Catalogue) -> None:
-
         self._catalogue = catalogue
         self._extractor = Extractor(recipe_of(settings.features))
         self._learned = empty_learned()

@@ -25,7 +25,7 @@ def findings(facts: Facts, settings: Settings) -> list[str]:
 def _about_clicks(facts: Facts, settings: Settings) -> Iterator[str]:
     counts, delays = facts.counts, facts.delays
     if not facts.clicks_read:
-        yield "There are no clicks. Name their file as well, or map `clicked`."
+        yield "There are no clicks. Name their file as well, or set mapping.clicked or mapping.click_type."
         return
     mistimed = delays.before_request + delays.after_window if delays else 0
     if delays and mistimed > 0.5 and abs(delays.median_s) > 1500:

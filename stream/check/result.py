@@ -1,5 +1,6 @@
 """The result of a check, as data and as text."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,6 +19,7 @@ from stream.settings import Settings
 
 _LABEL_WIDTH, _LINE_WIDTH = 14, 110
 _FILES_SHOWN = 8
+_A_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d|1\d{9}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,7 @@ class Result:
         sections = [rows, ["To look into:", *advice] if advice else ["Nothing looks wrong."]]
         if self.mapping:
             lines = [printable(line, 2000) for line in self.mapping.split("\n")]
-            sections.append(["# Some fields are not read. Check these guesses, save them and pass --config:", *lines])
+            sections.append(["# Some fields are not read. Check this mapping, save it and pass --config:", *lines])
         return "\n\n".join("\n".join(section) for section in sections)
 
     def _rows(self) -> Iterator[tuple[str, str]]:
@@ -99,6 +101,9 @@ def result_of(facts: Facts, survey: Survey, malformed: int, settings: Settings) 
         advice.insert(0, "No impression could be used.")
     if unmatched := survey.unmatched_fields():
         advice.append(f"These files seem to have nothing for the mapping's {', '.join(unmatched)}.")
+    for file in survey.files:
+        if any(map(_A_TIME.match, file.paths)):
+            advice.append(f"{file.name} seems to start with data: add a first line that names its columns.")
     lacks_required = "missing_field" in counts.rejected or not counts.requests
     return Result(
         files={each.name: ", ".join([each.format, *sorted(each.dialects)]) for each in survey.files},

@@ -1,6 +1,8 @@
 """What all sections of the settings share."""
 
+import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
@@ -35,6 +37,22 @@ def read_secret(value: SecretStr | None, file: Path | None) -> str:
         raise SwingError(f"{file}: {error.strerror}") from error
     except UnicodeDecodeError:
         raise SwingError(f"{file}: not UTF-8") from None
+
+
+def toml_table(name: str, values: Mapping[str, object]) -> str:
+    """Settings as a file has them. JSON's numbers, strings and lists are also TOML's.
+
+    >>> print(toml_table("mapping", {"ts": ["at"], "ad_id": ["sku", "ad"]}), end="")
+    [mapping]
+    ts = "at"
+    ad_id = ["sku", "ad"]
+    """
+    lines = [f"[{name}]\n"]
+    for key, value in values.items():
+        if isinstance(value, list) and len(value) == 1 and _comma_separated(value[0]) == value:
+            value = value[0]
+        lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}\n")
+    return "".join(lines)
 
 
 def _comma_separated(value: object) -> object:

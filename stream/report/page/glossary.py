@@ -20,11 +20,11 @@ CONTRASTS = {
     "requests_per_user": "Requests per user",
 }
 FEATURES = {
-    "overlap_whole": "The ad contains the whole query",
-    "overlap_all": "All query words are in the ad",
-    "overlap_some": "Some query words are in the ad",
-    "overlap_none": "No query word is in the ad",
-    "overlap_pct": "Share of query words in the ad",
+    "overlap_whole": "Share of query words anywhere in the ad",
+    "overlap_all": "All query words are bid on",
+    "overlap_some": "Some query words are bid on",
+    "overlap_none": "No query word is bid on",
+    "overlap_pct": "Share of query words that are bid on",
     "cos_title": "Similarity of query and title",
     "cos_description": "Similarity of query and description",
     "cos_bid_phrase": "Similarity of query and bid phrase",

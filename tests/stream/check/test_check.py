@@ -1,4 +1,5 @@
 import json
+import tomllib
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -55,6 +56,7 @@ def test_a_sound_log(tmp_path):
         (changed("ad", lambda event: {"title": None}), "100.0% of shown ads have no text"),
         (changed("ad", lambda event: {"id": None}), "34 records could not be read"),
         ({"rows": table(ad_rows(EVENTS))}, "There are no clicks"),
+        ({"a": table(ad_rows(EVENTS)), "b": table(CLICKS).partition(b"\n")[2]}, "seems to start with data"),
         (FORMATS["lines"](EVENTS), "needs about 3,000"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -83,6 +85,21 @@ def nested(event):
     return common | {"search": {"terms": event["query"]}, "results": results, "\x1b[2J": 1}
 
 
+def tracked(event):
+    """As an analytics service has it: `type` is the same on every record."""
+    record = nested(event)
+    return record | {"type": "track", "event_type": None, "event": record["event_type"]}
+
+
+def with_goods(row):
+    day, time = row["ts"].split("T")
+    return {"date": day, "time": time, "cpc": row.get("price")} | row | {"ts": None, "price": 59.9}
+
+
+def without(rows, *names):
+    return [{name: value for name, value in row.items() if name not in names} for row in rows]
+
+
 @pytest.mark.parametrize(
     "files",
     [
@@ -91,8 +108,10 @@ def nested(event):
             "b.csv": renamed(CLICKS, request_id="auction_id", ts="clicked_at", ad_id="creative_id", price="CPC"),
         },
         {"log": json_lines(map(nested, EVENTS[34:]))},
+        {"log": json_lines(without(map(tracked, EVENTS[34:]), "event_type"))},
+        {"rows": table(without(map(with_goods, ad_rows(EVENTS, clicks_inline=True)), "ts"))},
     ],
-    ids=["tables", "nested"],
+    ids=["tables", "nested", "another type", "the price of goods, and date and time apart"],
 )
 def test_the_printed_mapping_reads_the_log(files, tmp_path):
     first = run(tmp_path, files)
@@ -102,6 +121,34 @@ def test_the_printed_mapping_reads_the_log(files, tmp_path):
     assert (result["used"], result["rejected"]) == ({"impression": 200, "click": len(CLICKS)}, {})
     assert result["revenue"] == round(sum(click["price"] for click in CLICKS), 2)
     assert result["ads_shown"] == sum(len(event["shown"]) for event in of_kind(EVENTS, "impression"))
+
+
+def test_a_second_round_keeps_the_mapping_and_finds_a_type_that_comes_late(tmp_path):
+    rows = [row | {"type": "ad_served"} for row in ad_rows(EVENTS)] + [row | {"type": "ad_tapped"} for row in CLICKS]
+    files, config = {"log": renamed(rows, type="event_name", ts="event_time")}, tmp_path / "swing.toml"
+    config.touch()
+    for _ in range(2):
+        config.write_text(check(tmp_path, files, "--config", str(config))["mapping"])
+    assert check(tmp_path, files, "--config", str(config))["used"] == {"impression": 200, "click": len(CLICKS)}
+
+
+def test_a_catalogues_columns_are_not_taken_for_a_requests(tmp_path):
+    ads = [{"id": ad["id"], "name": ad["title"], "keyword": "x", "created_at": "2030-01-01"} for ad in EVENTS[:34]]
+    rows = [row | {"impression_id": number} for number, row in enumerate(ad_rows(EVENTS))]
+    files = {"ads": table(ads), "rows": table(rows), "clicks": renamed(CLICKS, request_id="impression_id")}
+    assert tomllib.loads(check(tmp_path, files)["mapping"]) == {"mapping": {"title": "name", "bid_phrase": "keyword"}}
+
+
+def test_rejects_go_to_standard_output_alone(tmp_path):
+    result = run(tmp_path, {"log": json_lines(EVENTS) + b"{\n"}, "--rejects", "-")
+    assert json.loads(result.stdout)["reason"] == "invalid_json"
+
+
+def test_it_does_not_overwrite_the_settings_of_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWING_CONFIG", str(write_files(tmp_path, {"swing.toml": "[join]"}) / "swing.toml"))
+    assert (
+        "is also an input" in run(tmp_path, {"log": json_lines(EVENTS)}, "--json", str(tmp_path / "swing.toml")).output
+    )
 
 
 def test_it_does_not_overwrite_its_input(tmp_path):
