@@ -19,6 +19,7 @@ from stream.serving.sources import Served
 from stream.settings.serving import ServeSettings
 
 _WARM_UP = {"request_id": "warm-up", "query": "ski", "ads": [{"id": "warm-up", "title": "Ski"}]}
+_STALE = "Slates are shown whole because the model is past serve.stale_after or serve.file_stale_after."
 _throttle = logs.Throttle()
 
 
@@ -66,6 +67,8 @@ class Judge:
             reason, state, shown = REASONS[int(code)], self.state(now_s, asked.event.ts), asked.planned.copy()
             if state != "deciding" and shown:
                 reason, alters = state, False
+                if state == "stale" and _throttle.allows(state):
+                    logs.warning(state, _STALE)
             elif reason == "withheld":
                 shown = []
             elif reason == "filtered":

@@ -6,6 +6,7 @@ import socket
 from ipaddress import ip_address
 
 import uvicorn
+from prometheus_client import disable_created_metrics
 from starlette.types import ASGIApp
 
 from stream import logs
@@ -24,6 +25,7 @@ _SHUTDOWN_S = 10
 def serve(settings: Settings) -> None:
     """Kafka is followed unless there is a model file and no broker is named."""
     token = _token(settings.serve)
+    disable_created_metrics()  # they would double the series
     kafka = settings.serve.model is None or "brokers" in settings.kafka.model_fields_set
     with bind(settings.serve, token is not None) as listener, Gate(kafka=kafka, settings=settings, strict=True) as gate:
         run(application(gate, token), listener)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from time import monotonic
 from typing import NamedTuple, Protocol
 
 from stream import logs
@@ -13,6 +14,10 @@ from stream.events.schema import Ad
 from stream.pipeline.knowledge import ModelFile
 from stream.settings import Settings
 from stream.version import Version
+
+_RETRY_S = 600
+"""Until ad files that were refused are read again unchanged. They may be a long log."""
+_NO_CATALOGUE = "Requests that carry their ads' text need no such file"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,13 +73,21 @@ class AdFiles:
         self._paths = paths
         self._settings = settings.model_copy(update={"input": settings.input.model_copy(update={"workers": 1})})
         self._read: list[tuple[int, ...]] = []
+        self._refused: list[tuple[int, ...]] = []
+        self._problem, self._retry_at_s = "", 0.0
 
     def news(self) -> Iterator[News]:
         from stream.inputs.sources import find_files
 
         files = find_files(self._paths)
-        if (marks := _marks(files)) != self._read:
-            ads = read_ads(files, self._settings)
+        if (marks := _marks(files)) == self._refused and monotonic() < self._retry_at_s:
+            raise SwingError(self._problem)
+        if marks != self._read:
+            try:
+                ads = read_ads(files, self._settings)
+            except SwingError as error:
+                self._refused, self._problem, self._retry_at_s = marks, str(error), monotonic() + _RETRY_S
+                raise
             yield News(ads=ads)
             self._read = marks
             logs.info("ads_loaded", f"Read {len(ads):,} ads from {', '.join(self._paths)}.")
@@ -98,7 +111,7 @@ def read_ads(files: Sequence[str | Path], settings: Settings) -> list[Ad]:
 
     with open_log(files, settings, on_reject=warn, keep=only_ads) as log:
         if not (ads := log.ads):
-            raise SwingError(f"{', '.join(map(str, files))}: there is no `ad` event here")
+            raise SwingError(f"{', '.join(map(str, files))}: there is no `ad` event here. {_NO_CATALOGUE}")
         return ads
 
 

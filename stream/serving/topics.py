@@ -55,6 +55,8 @@ class TopicSource:
         if self._with_models and (current := models.current) is not self._taken:
             pinned = current is models.control.pinned
             yield News(served=Served(models.version(current), pinned)) if current else News(withdrawn=True)
+            if current and (pinned or self._taken is None):
+                logs.info("model_loaded", f"Serving version {current.model.number} from Kafka{', pinned' * pinned}.")
             self._taken = current
 
     def close(self) -> None:

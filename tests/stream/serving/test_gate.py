@@ -13,13 +13,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from features.extractor import Recipe
-from stream import Gate
+from stream import Gate, logs
 from stream.errors import BadRecord, SwingError
 from stream.events.parse import parse_object
 from stream.events.schema import timestamp_us
 from stream.pipeline.knowledge import ModelFile
 from stream.pipeline.learner import blank_version, first_state
 from stream.pipeline.scorer import Scorer
+from stream.serving import sources
 from tests.live import gate_with, request_that_is, trained, version_with, write_files, write_lines
 from tests.stages import settings_of
 from tests.workers import eventually
@@ -163,11 +164,13 @@ def test_a_request_without_a_time_happens_now():
     assert gate.decide({name: value for name, value in request.items() if name != "ts"}) == gate.decide(request)
 
 
-def test_a_version_is_stale_a_day_after_its_last_event(gate):
+def test_a_version_is_stale_a_day_after_its_last_event(gate, caplog, monkeypatch):
+    monkeypatch.setattr("stream.serving.judge._throttle", logs.Throttle())
     trained_s = trained().version.model.trained_us / 1e6
     answers = gate.decide_many(request_that_is("withheld") | {"ts": trained_s + hours * 3600} for hours in (23, 25))
     assert reasons(answers) == ["withheld", "stale"]
     assert answers[1]["decision"]["p_show"] == 1
+    assert "serve.stale_after" in caplog.text
 
 
 def test_ads_are_not_judged_without_their_text():
@@ -289,3 +292,15 @@ def test_a_value_nested_past_any_limit_keeps_the_slate(gate, field):
     for _ in range(3000):
         nested = {"a": nested}
     assert gate.decide(request | {field: nested, "user_id": None})["shown"] == request["shown"]
+
+
+def test_a_file_without_ads_is_not_read_at_every_look(tmp_path, monkeypatch):
+    log, reads = tmp_path / "log.jsonl", []
+    log.write_text('{"type": "click", "request_id": 1, "ad_id": 1, "ts": 1}\n')
+    read_ads, source = sources.read_ads, sources.AdFiles([str(log)], settings_of())
+    monkeypatch.setattr(sources, "read_ads", lambda *arguments: reads.append(1) or read_ads(*arguments))
+    for _ in range(3):
+        with pytest.raises(SwingError, match="no `ad` event"):
+            list(source.news())
+    log.write_text('{"type": "ad", "id": 1, "title": "Wax"}\n')
+    assert ([len(news.ads) for news in source.news()], len(reads)) == ([1], 2)
