@@ -15,6 +15,7 @@ from stream.join import Join
 from stream.kafka import clients, topics
 from stream.kafka.intake import PARSED_AT_ONCE, Intake, SourceReader
 from stream.kafka.reading import batches_until, place
+from stream.kafka.unpacking import unpack_quickly
 from stream.settings import Settings
 
 MARGIN_US = 3600 * 10**6
@@ -39,6 +40,7 @@ def open_topics(
             clients.plain_errors(kafka),
             closing(clients.consumer(kafka, fetch_max_wait_ms=5, max_poll_records=4 * PARSED_AT_ONCE)) as consumer,
         ):
+            unpack_quickly(consumer)
             partitions = [TopicPartition(t, p) for t, count in topics.find_sources(kafka).items() for p in range(count)]
             firsts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
             done, total = 0, sum(ends.values()) - sum(firsts.values())

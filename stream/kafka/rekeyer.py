@@ -25,6 +25,7 @@ from stream.kafka.intake import PARSED_AT_ONCE, SourceReader
 from stream.kafka.member import Bookmark, Member
 from stream.kafka.reading import place
 from stream.kafka.records import BLOCK_ROWS, ClickBlock, Report, fitted
+from stream.kafka.unpacking import unpack_quickly
 from stream.kafka.watermarks import Mark, Source, stretches, wild_from_us
 from stream.lift.comparisons import OUTCOME_LAG_US
 from stream.metrics.status import Status
@@ -53,6 +54,7 @@ class Rekeyer:
         self._status, self._own_status = status, status.roles["rekeyer"]
         self._reader, self._throttle = SourceReader(settings), logs.Throttle()
         self._member = Member(self._kafka, "rekeyer", self._own_status, exits, fetch_bytes=256 << 10)
+        unpack_quickly(self._member.consumer)
         self._send = self._member.transactions.send
         self._partitions = len(self._member.consumer.partitions_for_topic(self._kafka.own(topics.CLICK_BLOCKS)))
         self._sources: dict[TopicPartition, Source] = {}
@@ -156,6 +158,7 @@ class Rekeyer:
             for partition, rows in self._routes(impressions.requests)
             for block, value in fitted(impressions.take(rows), lambda part, _: codec.dumps(part), CHUNK_BYTES)
         ]
+        self._member.transactions.flush()
         for partition, headers, stored in sent:
             self._send(topics.CLICK_BLOCKS, codec.dumps(ClickBlock(headers, stored.get().offset)), partition)
 

@@ -40,6 +40,7 @@ class Transactions:
             transaction_timeout_ms=round(kafka.session_timeout * 1000),
             max_request_size=MAX_MESSAGE_BYTES,
             batch_size=512 << 10,
+            linger_ms=1000,  # a batch goes when it is full or flushed
             retry_backoff_ms=20,
         )
         try:
@@ -58,7 +59,7 @@ class Transactions:
             passed(self._role, "begun")
             # 2. Write the output.
             write()
-            self._producer.flush()
+            self.flush()
             passed(self._role, "written")
             # 3. Add the input's offsets. The broker refuses them if the partitions have a new owner.
             self._producer.send_offsets_to_transaction(dict(offsets), identity)
@@ -79,6 +80,10 @@ class Transactions:
             raise future.exception
         self._status.bytes_written += len(value or b"")
         return future
+
+    def flush(self) -> None:
+        """Wait until all that was sent has its offset, or has failed."""
+        self._producer.flush()
 
     def close(self) -> None:
         if self._open:
