@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
+from itertools import count
 from math import ceil
 from threading import Event, Thread
 from typing import Protocol
@@ -12,7 +13,7 @@ from kafka.errors import KafkaError
 
 from stream import logs, memory
 from stream.errors import SwingError
-from stream.kafka import clients, topics
+from stream.kafka import clients, receiving, topics
 from stream.kafka.joiner import Joiner
 from stream.kafka.learning import Learning
 from stream.kafka.rekeyer import Rekeyer
@@ -25,6 +26,8 @@ from stream.settings.kafka import KafkaSettings
 
 STOP_TIMEOUT_S = 25
 _MAX_BACKOFF_S = 10
+_TICK_S = 0.1
+_TICKS_TO_COLLECT, _TICKS_TO_RETURN, _TICKS_TO_COLLECT_ALL = 5, 150, 6000
 
 
 class Role(Protocol):
@@ -58,13 +61,17 @@ class Worker:
         threads = [
             Thread(target=self._keep_up, args=(name, roles[name]), name=name, daemon=True) for name in self.status.roles
         ]
-        memory.share_between_threads()
-        seldom = logs.Throttle(5)
+        memory.prepare_for_roles()
+        receiving.read_in_large_pieces()
         for thread in threads:
             thread.start()
-        while not self._asked_to_stop:
-            time.sleep(0.1)
-            if seldom.allows("trim"):
+        for tick in count(1):
+            time.sleep(_TICK_S)
+            if self._asked_to_stop:
+                break
+            if tick % _TICKS_TO_COLLECT == 0:
+                memory.collect(thoroughly=tick % _TICKS_TO_COLLECT_ALL == 0)
+            if tick % _TICKS_TO_RETURN == 0:
                 memory.return_freed()
         self._stopping.set()
         deadline_s = time.monotonic() + STOP_TIMEOUT_S
@@ -77,12 +84,7 @@ class Worker:
         status, backoff_s = self.status.roles[name], 0.0
         while not self._stopping.wait(backoff_s):
             try:
-                _prepare_topics(self.settings.kafka)
-                with ExitStack() as exits:
-                    role = start(self.settings, self.status, exits)
-                    while not self._stopping.is_set():
-                        role.step()
-                    role.finish()
+                self._play(start)
             except Misconfigured as error:
                 self._fatal = error
                 self.stop()
@@ -92,6 +94,16 @@ class Worker:
                 status.failures += 1
                 status.problem = self._report(name, error)
             status.partitions = status.lag = 0
+            if not self._stopping.is_set():
+                memory.collect(thoroughly=True)  # or the role's old state would stay beside its new one
+
+    def _play(self, start: Callable[[Settings, Status, ExitStack], Role]) -> None:
+        _prepare_topics(self.settings.kafka)
+        with ExitStack() as exits:
+            role = start(self.settings, self.status, exits)
+            while not self._stopping.is_set():
+                role.step()
+            role.finish()
 
     def _report(self, role: str, error: Exception) -> str:
         """All roles meet the same trouble at once, so one line a minute stands for it."""
