@@ -1,11 +1,12 @@
 """Scored and labelled requests: what a joiner hands to the learner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from features.extractor import CONTEXT_ENTRIES
 from features.jit import Array
+from features.ragged import picked
 from features.statistics.bundle import Observations
 
 EXAMPLE = np.dtype(
@@ -63,6 +64,21 @@ class Examples:
     def owners(self) -> Array:
         """The request of each of `ads`."""
         return np.repeat(np.arange(len(self)), self.requests["planned"])
+
+    def only(self, wanted: Array) -> "Examples":
+        """The requests that are marked."""
+        ads, trained = np.repeat(wanted, self.requests["planned"]), wanted[self.sampled]
+        return replace(
+            self,
+            requests=picked(self.requests, wanted),
+            scores=picked(self.scores, wanted),
+            ads=picked(self.ads, ads),
+            verdicts=picked(self.verdicts, ads),
+            sampled=np.searchsorted(np.flatnonzero(wanted), self.sampled[trained]),
+            rows=self.rows[trained],
+            row_weights=self.row_weights[trained],
+            observations=self.observations.only(wanted, ads[self.ads["clicked"]]),
+        )
 
     def ads_kept(self, policy: int) -> Array:
         """How many ads of each request a policy keeps."""

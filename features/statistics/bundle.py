@@ -9,7 +9,7 @@ from features.ads import BID_PHRASE, DESCRIPTION, TITLE
 from features.categories.agreement import add_agreement
 from features.categories.learned import Learned, empty_learned, learn
 from features.jit import Array
-from features.ragged import Ragged, kept
+from features.ragged import Ragged, kept, spans
 from features.statistics.corpus import Corpus, add_ads, empty_corpus
 from features.statistics.history import empty_history
 from features.statistics.query_log import QueryLog, add_queries, empty_query_log, find_high_chi2
@@ -36,6 +36,14 @@ class Observations(NamedTuple):
     clicked_ads: Ragged
     """The entries of the ad that each of `clicked_queries` led to."""
     agreement: Array
+
+    def only(self, requests: Array, clicks: Array) -> "Observations":
+        """Those of the requests and clicks that are marked. Each new ad is reported only once, so all are kept."""
+        return self._replace(
+            queries=_only(self.queries, requests),
+            clicked_queries=_only(self.clicked_queries, clicks),
+            clicked_ads=_only(self.clicked_ads, clicks),
+        )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -79,8 +87,7 @@ def _terms(entries: Ragged, one_field: int, other_field: int) -> Ragged:
 
 
 def _only(lists: Ragged, wanted: Array) -> Ragged:
-    values, bounds = kept(lists, np.repeat(wanted, np.diff(lists.bounds)))
-    return Ragged(values, np.append(bounds[:-1][wanted], bounds[-1]))
+    return spans(lists.values, lists.bounds[:-1][wanted], np.diff(lists.bounds)[wanted])
 
 
 def _copy(array: Array) -> Array:

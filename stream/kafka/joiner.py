@@ -16,8 +16,8 @@ from stream.kafka.index import HEADERS
 from stream.kafka.lane import Closed, Lane
 from stream.kafka.member import Bookmark, Member
 from stream.kafka.reading import Shelf
-from stream.kafka.records import Lesson
-from stream.kafka.teacher import Teacher
+from stream.kafka.records import BLOCK_ROWS, Lesson
+from stream.kafka.teacher import SUMMARY_ROWS, Teacher
 from stream.metrics.status import Status
 from stream.settings import Settings
 
@@ -100,7 +100,7 @@ class Joiner:
     def _close_windows(self) -> None:
         now_s, self._busy = time.time(), False
         ready = self._ready(now_s)
-        chosen = _earliest(ready)
+        chosen = _earliest(ready, SUMMARY_ROWS - BLOCK_ROWS if self._teacher.summarizing else STEP_REQUESTS)
         times_us = [time_us for lane, rows in ready.items() if (time_us := _first_us(lane, rows)) is not None]
         overdue = time.monotonic() - self._teacher.wrote_at_s > _QUIET_COMMIT_S
         if not times_us and not any(overdue or lane.has_news for lane in self._lanes.values()):
@@ -157,7 +157,7 @@ def _first_us(lane: Lane, rows: Array) -> int | None:
     return int(lane.index.entries["last_us"][rows].min()) if len(rows) else None
 
 
-def _earliest(ready: dict[Lane, Array]) -> dict[Lane, Array]:
+def _earliest(ready: dict[Lane, Array], requests: int) -> dict[Lane, Array]:
     """One step's worth of the entries, taken in time order across the partitions."""
     if not ready:
         return {}
@@ -167,6 +167,6 @@ def _earliest(ready: dict[Lane, Array]) -> dict[Lane, Array]:
     )
     order = np.argsort(times_us, kind="stable")[:STEP_BLOCKS]
     chosen = np.zeros(len(rows), bool)
-    chosen[order[np.cumsum(rows[order]) - rows[order] < STEP_REQUESTS]] = True
+    chosen[order[np.cumsum(rows[order]) - rows[order] < requests]] = True
     parts = np.split(chosen, np.cumsum([len(own) for own in ready.values()])[:-1])
     return {lane: own[part] for (lane, own), part in zip(ready.items(), parts, strict=True)}

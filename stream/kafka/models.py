@@ -4,11 +4,14 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from kafka.consumer.fetcher import ConsumerRecord
+
 from features.statistics.bundle import Statistics
 from stream import codec
 from stream.errors import SwingError
 from stream.kafka import chunks, clients, topics
 from stream.kafka.reading import Tail, place
+from stream.pipeline.summary import Brief
 from stream.settings.kafka import KafkaSettings
 from stream.version import Model, Version
 
@@ -41,6 +44,8 @@ class Progress:
     """The offset of the next example."""
     slowest_us: int | None = None
     """The event time of the partition that is furthest behind, among those with work to do."""
+    brief: Brief | None = None
+    """Set while the learner wants summaries."""
 
 
 class ModelsTopic:
@@ -49,7 +54,8 @@ class ModelsTopic:
     def __init__(self, kafka: KafkaSettings) -> None:
         self.manifests: dict[int, Manifest] = {}
         """By version number."""
-        self.control, self.progress = Control(), Progress()
+        self.control = Control()
+        self._progress: Progress | ConsumerRecord = Progress()
         self._kafka, self._tail = kafka, Tail(kafka, topics.MODELS)
         self._chunks: dict[str, bytes] = {}
         self._decoded: OrderedDict[tuple[str, ...], Statistics] = OrderedDict()
@@ -68,7 +74,14 @@ class ModelsTopic:
             elif key == _CONTROL:
                 self.control = codec.loads(value, Control, place(record))
             elif key == _PROGRESS:
-                self.progress = codec.loads(value, Progress, place(record))
+                self._progress = record
+
+    @property
+    def progress(self) -> Progress:
+        """Decoded only when it is wanted, as the learner writes one with each commit."""
+        if not isinstance(record := self._progress, Progress):
+            record = self._progress = codec.loads(record.value, Progress, place(record))
+        return record
 
     @property
     def newest(self) -> Manifest | None:

@@ -8,6 +8,7 @@ from stream.counts import Counts
 from stream.events.blocks import Impressions
 from stream.examples import Examples
 from stream.kafka.watermarks import Mark
+from stream.pipeline.summary import Summary
 
 BLOCK_ROWS = 1024
 
@@ -39,6 +40,7 @@ class Lesson:
     """A record of the examples topic."""
 
     examples: Examples | None = None
+    summary: Summary | None = None
     outcomes: Array | None = None
     counts: Counts | None = None
     next_us: dict[int, int | None] | None = None

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,12 +21,13 @@ from stream.kafka.topics import MAX_MESSAGE_BYTES
 from stream.pipeline.knowledge import Knowledge
 from stream.pipeline.publisher import model_of
 from stream.pipeline.scorer import Scorer, by_version
+from stream.pipeline.summary import summarize
 from stream.settings import Settings
 from stream.version import Version, Versions
 
 MAX_UNLEARNED_STEPS = 1
-_THIN_SAMPLE = 0.05
-"""A learner that wants fewer training rows than this is busy, and larger blocks cost it less."""
+SUMMARY_ROWS = 16_384
+"""The learner spends about a millisecond on a summary, however many requests it stands for."""
 
 
 class Teacher:
@@ -38,6 +40,10 @@ class Teacher:
         self._unlearned: deque[tuple[int, int]] = deque()
         """The last offset and the first event time of each step that the learner has not taken in."""
         self.wrote_at_s = time.monotonic()
+
+    @property
+    def summarizing(self) -> bool:
+        return self._models.progress.brief is not None
 
     def may_go_on(self, next_us: int | None) -> bool:
         """In a backlog, a joiner that ran ahead of the learner or of the others would score with stale versions."""
@@ -60,9 +66,8 @@ class Teacher:
         self._ads.refresh()
         joined = _in_time_order(blocks)
         for run, version in by_version(joined, self._versions(joined.impressions)):
-            encode, first_slot = partial(self._encode, run, version), 0
-            rows = BLOCK_ROWS * (4 if version.model.train_unclicked < _THIN_SAMPLE else 1)
-            for block in run.impressions.split(rows):
+            encode, first_slot = partial(self._encode, run, self._sampling_as_newest(version)), 0
+            for block in run.impressions.split(SUMMARY_ROWS if self.summarizing else BLOCK_ROWS):
                 yield from (value for _, value in fitted(block, encode, MAX_MESSAGE_BYTES // 2, first_slot))
                 first_slot += len(block.slots)
 
@@ -73,7 +78,17 @@ class Teacher:
 
     def _encode(self, run: Joined, version: Version, block: Impressions, first_slot: int) -> bytes:
         part = Joined(block, run.prices_nanos[first_slot : first_slot + len(block.slots)])
-        return codec.dumps(Lesson(self._scorer.examples(part, version)))
+        examples, brief = self._scorer.examples(part, version), self._models.progress.brief
+        if brief is None:
+            return codec.dumps(Lesson(examples))
+        return codec.dumps(Lesson(summary=summarize(examples, block.requests["request"], brief)))
+
+    def _sampling_as_newest(self, version: Version) -> Version:
+        """The version that scores may be a window old, blank or pinned. The newest knows what the learner can take."""
+        assert self._models.newest is not None
+        wanted = self._models.newest.model
+        model = replace(version.model, train_clicked=wanted.train_clicked, train_unclicked=wanted.train_unclicked)
+        return Version(model, version.statistics)
 
     def _versions(self, block: Impressions) -> Versions:
         """Those that these impressions need. Others stay compressed."""

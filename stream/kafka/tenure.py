@@ -57,9 +57,14 @@ class Tenure:
         if lesson.next_us is not None:
             self._next_us |= lesson.next_us
             self.step_ended = True
-        if lesson.examples and (version := self.learner.add(lesson.examples)) and self._in_office:
+        requests, version = 0, None
+        if lesson.examples:
+            requests, version = len(lesson.examples), self.learner.add(lesson.examples)
+        elif lesson.summary:
+            requests, version = lesson.summary.requests, self.learner.add_summary(lesson.summary)
+        if version and self._in_office:
             self.unpublished.append(version)
-        return len(lesson.examples or ())
+        return requests
 
     def take_over(self) -> None:
         """Go on from the newest published version, or publish one if it does not fit what has been restored."""
@@ -78,7 +83,8 @@ class Tenure:
         logs.info("learning", f"This worker is the learner, at version {progress.version}", version=progress.version)
 
     def progress(self) -> Progress:
-        return Progress(self.position, min((us for us in self._next_us.values() if us is not None), default=None))
+        slowest_us = min((us for us in self._next_us.values() if us is not None), default=None)
+        return Progress(self.position, slowest_us, self.learner.brief())
 
     def checkpoint_is_due(self) -> bool:
         waited_s, worked_s = time.monotonic() - self._saved_at_s, time.thread_time() - self._saved_cpu_s

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,16 @@ WARM_UP_REQUESTS = 1000
 _TERMS = re.compile(r"(?:keep_revenue|coverage|min_value)=[\d.e+-]{1,20},holdout=(0(?:\.\d+)?|1|\d(?:\.\d+)?e-\d\d)")
 
 
+class Outline(NamedTuple):
+    """A `Comparison` without its sums."""
+
+    name: str
+    holdout: float
+    first_us: int
+    last_us: int
+    acted: bool
+
+
 @dataclass(slots=True, eq=False)
 class Comparison:
     """Every array is indexed by arm (treatment, then holdout) and user bucket."""
@@ -49,6 +60,10 @@ class Comparison:
     sums: Array = field(default_factory=partial(np.zeros, (2, USER_BUCKETS, OFF_HASH + 1)))
     users: Array = field(default_factory=partial(np.zeros, (2, *distinct.SHAPE), np.uint8))
     outcomes: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def outline(self) -> Outline:
+        return Outline(self.name, self.holdout, self.first_us, self.last_us, self.acted)
 
     def outcome(self, name: str) -> Array:
         """The `COUNT` and `VALUE` sums for a name. Names past the limit share one."""
@@ -82,17 +97,16 @@ class Comparisons:
 
     def add(self, examples: Examples, expected: Array, terms: Terms) -> None:
         """`expected` has the average CTR of each slate ad's position. `terms` hold where a decision names none."""
-        requests = examples.requests
-        if not self.kept and not requests["arm"].any():
-            return
-        decided, times_us = requests["arm"] != NO_ARM, requests["ts_us"]
-        chosen = self._of_decisions(examples, decided, terms) if decided.any() else {}
-        if not decided.all():
-            for comparison, rows in self._running(times_us, ~decided, QUIET_US).items():
-                chosen[comparison] = rows | chosen.get(comparison, False)
-        for comparison, rows in chosen.items():
-            hashed = in_holdout(requests["user"], comparison.holdout)
-            _add_requests(requests, expected, rows, hashed, comparison.sums, comparison.users)
+        self._add(examples, expected, self._of_decisions(examples, terms))
+
+    @classmethod
+    def part(cls, known: list[Outline], examples: Examples, expected: Array, terms: Terms) -> "Comparisons":
+        """What a block adds to comparisons that are `known` only in outline, for them to `merge`."""
+        own = cls()
+        chosen = own._of_decisions(examples, terms)
+        both = sorted([*(Comparison(*outline) for outline in known), *own.kept], key=lambda each: each.first_us)
+        cls(both)._add(examples, expected, chosen)
+        return cls([each for each in both if each in chosen])
 
     def add_outcomes(self, outcomes: Array) -> None:
         """They must come no sooner than the requests of their time, give or take `OUTCOME_LAG_US`."""
@@ -101,13 +115,26 @@ class Comparisons:
 
     def merge(self, other: "Comparisons") -> None:
         for part in other.kept:
-            whole = self._extend(part.name, part.holdout, part.first_us, part.last_us, part.acted)
+            whole = self._extend(*part.outline)
             whole.sums += part.sums
             np.maximum(whole.users, part.users, out=whole.users)
             for name, sums in part.outcomes.items():
                 whole.outcome(name)[:] += sums
 
-    def _of_decisions(self, examples: Examples, decided: Array, terms: Terms) -> dict[Comparison, Array]:
+    def _add(self, examples: Examples, expected: Array, chosen: dict[Comparison, Array]) -> None:
+        """`chosen` has the requests with a decision. The others are added to it, where a comparison was running."""
+        requests = examples.requests
+        if self.kept and (undecided := requests["arm"] == NO_ARM).any():
+            for comparison, rows in self._running(requests["ts_us"], undecided, QUIET_US).items():
+                chosen[comparison] = rows | chosen.get(comparison, False)
+        for comparison, rows in chosen.items():
+            hashed = in_holdout(requests["user"], comparison.holdout)
+            _add_requests(requests, expected, rows, hashed, comparison.sums, comparison.users)
+
+    def _of_decisions(self, examples: Examples, terms: Terms) -> dict[Comparison, Array]:
+        decided = examples.requests["arm"] != NO_ARM
+        if not decided.any():
+            return {}
         labels: dict[tuple[str, float], list[int]] = {}
         for label, text in enumerate(examples.comparisons):
             logged = _TERMS.fullmatch(text)

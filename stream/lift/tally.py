@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
 from math import log, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,14 @@ UNCLICKED, CLICKED, PREDICTED, LOSS = range(4)
 
 _POLICIES, _MODELS = len(POLICIES), len(MODELS)
 _PLACES = MAX_PLACEMENTS + 1
+_BY_PLACEMENT = ("by_placement", "by_position", "position_clicks")
+
+
+class TallyPart(NamedTuple):
+    """One phase of a `Tally`, without the rows that no placement has."""
+
+    phase: int
+    sums: dict[str, Array]
 
 
 def _zeros(*shape: int) -> Callable[[], Array]:
@@ -56,6 +65,20 @@ class Tally:
         _add_predictions(requests, examples.scores, self.predictions[phase])
         self.curves[phase] += new_curves
         _add_slates(requests, self.slates[phase], self.chances[phase])
+
+    def part(self, phase: int, places: int) -> TallyPart:
+        sums = {each.name: getattr(self, each.name)[phase] for each in fields(self)}
+        return TallyPart(phase, sums | {name: sums[name][:places] for name in _BY_PLACEMENT})
+
+    def add_part(self, part: TallyPart, places: Array) -> None:
+        """`places` has the row here of each of the part's placements."""
+        for each in fields(self):
+            whole, sums = getattr(self, each.name)[part.phase], part.sums[each.name]
+            if each.name in _BY_PLACEMENT:
+                for place, own in zip(places.tolist(), sums, strict=True):
+                    whole[place] += own
+            else:
+                whole += sums
 
     def merge(self, other: "Tally") -> None:
         for part in fields(self):

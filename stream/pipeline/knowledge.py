@@ -51,6 +51,12 @@ class Progress:
     statistics_us: int = BEFORE_ALL_US
     refused: int = 0
     """Models that failed the checks for publication."""
+    unsampled: int = 0
+    """The requests since the last version that came only in sums."""
+    requests_per_s: float = 0.0
+    """Of event time, between the last two versions."""
+    doubted: int = 0
+    """How many of the last requests were dated far ahead of `latest_us`."""
 
 
 @dataclass(slots=True, eq=False)

@@ -1,26 +1,28 @@
 """Examples in; measurements and new versions out. There is one learner, so there is one model."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from features.extractor import Recipe
 from features.jit import Array
-from features.ragged import bounds_of, stacked
+from features.ragged import stacked
 from features.statistics.history import add_requests
 from stream.errors import SwingError
 from stream.examples import Examples
+from stream.learning.leaps import doubted
 from stream.learning.positions import base_logits, column_of
 from stream.learning.state import ModelState
 from stream.lift.ledger import Ledger
 from stream.pipeline import publisher
 from stream.pipeline.knowledge import LABEL, Knowledge, ModelFile, recipe_of
+from stream.pipeline.placed import Placed
+from stream.pipeline.summary import SAMPLED_PER_TRAINED, Brief, Summary
 from stream.policy.budget import Budget
-from stream.policy.curves import curves_of
 from stream.policy.decider import COLD, MODEL_CURVES, MODELS
 from stream.settings import Settings
-from stream.version import Version
+from stream.version import BEFORE_ALL_US, Version
 
 if TYPE_CHECKING:
     from stream.learning.models import Models
@@ -36,15 +38,6 @@ class LearnerState:
 
     knowledge: Knowledge
     ledger: Ledger
-
-
-class _Placed(NamedTuple):
-    """Examples, with where each request and each ad of its slate was."""
-
-    examples: Examples
-    places: Array
-    owners: Array
-    positions: Array
 
 
 def first_state(settings: Settings, recipe: Recipe | None = None) -> LearnerState:
@@ -83,21 +76,21 @@ class Learner:
 
     def add(self, examples: Examples) -> Version | None:
         """Measure a block and learn from it. Return a new version if one is due."""
-        known, progress = self.knowledge, self.knowledge.progress
-        progress.latest_us = max(
-            progress.latest_us, int(examples.requests["ts_us"].max()) + self.settings.join.window_us
-        )
-        block = self._place(examples)
-        lessons = [block if each is examples else self._place(each) for each in self._admit(block)]
-        for lesson in lessons:
-            self._learn_positions(lesson)
+        return self._add(examples, len(examples), measured=False)
 
-        ctr = known.positions.ctr()
-        expected, curves = _measure(block, ctr)
-        self.ledger.add(examples, block.places, expected, curves, self.terms)
-        for lesson in lessons:
-            self._learn(lesson, ctr, curves if lesson is block else _measure(lesson, ctr)[1])
-        return self.publish() if lessons and publisher.model_is_due(progress, self.settings.join.window_us) else None
+    def add_summary(self, summary: Summary) -> Version | None:
+        """The same for a block that was measured where it was scored."""
+        self.ledger.tally.add_part(summary.tally, np.append(0, self.knowledge.positions.rows(summary.placements)))
+        self.ledger.comparisons.merge(summary.comparisons)
+        return self._add(summary.sample, summary.requests, measured=True)
+
+    def brief(self) -> Brief | None:
+        """What to make summaries by, once traffic is so heavy that they save half of the work."""
+        known = self.knowledge
+        share = SAMPLED_PER_TRAINED * self.settings.learning.max_rate / max(known.progress.requests_per_s, 1e-9)
+        if (share := max(share, self.latest.model.train_clicked)) > 0.5:
+            return None
+        return Brief(share, known.positions, [each.outline for each in self.ledger.comparisons.kept], self.terms)
 
     def add_outcomes(self, outcomes: Array) -> None:
         self.ledger.add_outcomes(outcomes, self.terms)
@@ -114,22 +107,50 @@ class Learner:
             statistics = known.statistics.snapshot()
             progress.statistics += 1
             progress.statistics_requests, progress.statistics_us = progress.requests, progress.latest_us
-        rate = (
-            (progress.requests - progress.version_requests) * 1e6 / max(progress.latest_us - progress.version_us, 10**6)
-        )
+        progress.requests_per_s = publisher.rate_since_version(progress)
+        progress.unsampled = 0
         progress.version += 1
         progress.version_requests, progress.version_us = progress.requests, progress.latest_us
-        self.latest = Version(publisher.model_of(known, self.settings, rate), statistics)
+        self.latest = Version(publisher.model_of(known, self.settings, progress.requests_per_s), statistics)
         return self.latest
 
-    def _place(self, examples: Examples) -> _Placed:
-        places = self.knowledge.positions.rows(examples.placements)[examples.requests["placement"]]
-        owners = examples.owners()
-        return _Placed(
-            examples, places, owners, np.arange(len(owners)) - bounds_of(examples.requests["planned"])[owners] + 1
-        )
+    def _add(self, examples: Examples, requests: int, *, measured: bool) -> Version | None:
+        """`examples` are all of a block's `requests`, or a sample."""
+        known, progress, window_us = self.knowledge, self.knowledge.progress, self.settings.join.window_us
+        progress.unsampled += requests - len(examples)
+        block = Placed.of(examples, known.positions)
 
-    def _admit(self, block: _Placed) -> list[Examples]:
+        def placed(some: Examples) -> Placed:
+            return block if some is examples else Placed.of(some, known.positions)
+
+        timely = self._advance_clock(examples)
+        lessons = list(map(placed, self._admit(placed(timely)))) if len(timely) else []
+        for lesson in lessons:
+            self._learn_positions(lesson)
+
+        ctr = known.positions.ctr()
+        expected, curves = block.measure(ctr)
+        if not measured:
+            self.ledger.add(examples, block.places, expected, curves, self.terms)
+        for lesson in lessons:
+            self._learn(lesson, ctr, curves if lesson is block else lesson.measure(ctr)[1])
+        return self.publish() if lessons and publisher.model_is_due(progress, window_us) else None
+
+    def _advance_clock(self, examples: Examples) -> Examples:
+        """Returns the requests that may be learned from: all, but for a few that are dated far ahead of the rest."""
+        progress, window_us, times_us = (
+            self.knowledge.progress,
+            self.settings.join.window_us,
+            examples.requests["ts_us"],
+        )
+        clock_us = None if progress.latest_us == BEFORE_ALL_US else progress.latest_us - window_us
+        wild = doubted(times_us, clock_us, progress.doubted)
+        progress.doubted = wild + progress.doubted * (wild == len(examples))
+        if timely := len(examples) - wild:
+            progress.latest_us = max(progress.latest_us, int(times_us[timely - 1]) + window_us)
+        return examples.only(np.arange(len(examples)) < timely) if wild else examples
+
+    def _admit(self, block: Placed) -> list[Examples]:
         """The blocks to learn from now. While clicks may have stopped, blocks wait; if they have, all are dropped."""
         known, requests = self.knowledge, block.examples.requests
         watched = (known.positions.clicks.sum(axis=1)[block.places] >= WATCHED_CLICKS) & (requests["shown"] > 0)
@@ -149,14 +170,14 @@ class Learner:
         clicks = float(examples.requests["weight"] @ (examples.requests["clicks"] > 0))
         return 1 - min(clicks / self.settings.learning.memory, 0.5)
 
-    def _learn_positions(self, lesson: _Placed) -> None:
+    def _learn_positions(self, lesson: Placed) -> None:
         examples = lesson.examples
         weights = examples.requests["weight"][lesson.owners]
         self.knowledge.positions.add(
             lesson.places[lesson.owners], lesson.positions, examples.ads["clicked"], weights, self._fade(examples)
         )
 
-    def _learn(self, lesson: _Placed, ctr: Array, curves: Array) -> None:
+    def _learn(self, lesson: Placed, ctr: Array, curves: Array) -> None:
         known, examples = self.knowledge, lesson.examples
         known.progress.requests += len(examples)
         known.statistics.add(examples.observations)
@@ -198,9 +219,3 @@ class Learner:
             known.progress.refused += 1
             return
         known.batch_edges = publisher.batch_edges(known, self.settings, rows, labels)
-
-
-def _measure(block: _Placed, ctr: Array) -> tuple[Array, Array]:
-    """The average CTR of each planned ad's position, and the block's curves."""
-    expected = ctr[block.places[block.owners], column_of(block.positions)]
-    return expected, curves_of(block.examples, expected)

@@ -20,6 +20,8 @@ STATISTICS_REQUESTS = (1024, 32_768)
 """Statistics are snapshotted each time the requests double, within these bounds, and at most once a window."""
 QUIET_US = 3600 * 10**6
 """However little traffic there is, a model is due after this long."""
+FLOOD_REQUESTS = 100_000
+"""From this many on, a model is also due each time the requests double, so that sampling starts early in a flood."""
 UNCLICKED_PER_CLICK = 8
 """Training on more unclicked requests than this costs time and adds next to nothing."""
 MIN_RECENT_SCORES = 2048
@@ -37,7 +39,13 @@ def terms_of(settings: Settings) -> Terms:
 def model_is_due(progress: Progress, window_us: int) -> bool:
     requests, waited_us = progress.requests - progress.version_requests, progress.latest_us - progress.version_us
     enough = requests >= min(MODEL_REQUESTS, max(progress.version_requests // 8, 256))
-    return (enough and waited_us * MODELS_PER_WINDOW >= window_us) or (requests > 0 and waited_us >= QUIET_US)
+    flood = requests >= max(FLOOD_REQUESTS, progress.version_requests)
+    return (enough and waited_us * MODELS_PER_WINDOW >= window_us) or flood or (requests > 0 and waited_us >= QUIET_US)
+
+
+def rate_since_version(progress: Progress) -> float:
+    requests = progress.requests - progress.version_requests + progress.unsampled
+    return requests * 1e6 / max(progress.latest_us - progress.version_us, 10**6)
 
 
 def statistics_are_due(progress: Progress, window_us: int) -> bool:

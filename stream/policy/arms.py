@@ -28,5 +28,6 @@ def in_sample(users: Array, share: float) -> Array:
     return _draws(users, _SAMPLE_SALT) < share
 
 
-def for_training(requests: Array, shares: Array) -> Array:
+def for_training(requests: Array, shares: Array | float) -> Array:
+    """A larger share keeps every request that a smaller one had."""
     return _draws(requests, _TRAINING_SALT) < shares

@@ -9,7 +9,12 @@ from datetime import UTC, datetime
 
 from kafka import TopicPartition
 
+from stream import codec
 from stream.kafka import clients, topics
+from stream.kafka.checkpoint import StateTopic
+from stream.kafka.records import Lesson
+from stream.simulate.settings import Traffic
+from stream.simulate.simulator import Simulator
 from tests.broker import free_port
 from tests.workers import consume, eventually, produce, swing
 
@@ -48,6 +53,25 @@ def test_shuffled_files_sent_to_a_waiting_worker(fleet, sample, environment, tmp
     successor = fleet.start()
     fleet.reaches(sample.totals)
     assert successor.metrics()["swing_worker_records_total", "learner"] == 0, "SIGTERM should leave a checkpoint"
+
+
+def test_a_busy_learner_gets_summaries_and_its_successor_has_measured_every_request(fleet, kafka):
+    simulator = Simulator(Traffic(requests=40_000, ads=200, candidates=3, rate=20, window=60, clicked=0.25))
+    create_sources(kafka)
+    lines, truth = list(simulator.lines()), simulator.truth
+    produce(kafka, kafka.impressions[0], lines)
+    busy = {"SWING_JOIN_WINDOW": "60", "SWING_LEARNING_MAX_RATE": "0.2"}
+    worker = fleet.start(busy)
+    fleet.reaches((truth.requests, truth.clicks))
+    lessons = [codec.loads(record.value, Lesson) for record in consume(kafka, kafka.own(topics.EXAMPLES))]
+    summaries = [lesson.summary for lesson in lessons if lesson.summary]
+    assert sum(len(each.sample) for each in summaries) * 3 < sum(each.requests for each in summaries)
+    worker.stop(signal.SIGKILL)
+
+    successor = fleet.start(busy)
+    fleet.reaches((truth.requests, truth.clicks))
+    assert successor.stop() == 0
+    assert StateTopic(kafka).load().state.ledger.tally.slates[:, 0].sum() == truth.requests
 
 
 def test_one_topic_for_everything_in_no_order_with_a_learner_apart(fleet, sample, kafka):

@@ -5,7 +5,7 @@ import pytest
 
 from stream import codec
 from stream.events.blocks import HOLDOUT, NO_ARM, OUTCOME, TREATMENT
-from stream.lift.comparisons import ALL_REQUESTS, MAX_COMPARISONS, MAX_OUTCOME_NAMES, OTHER_OUTCOMES
+from stream.lift.comparisons import ALL_REQUESTS, MAX_COMPARISONS, MAX_OUTCOME_NAMES, OTHER_OUTCOMES, Comparisons
 from stream.lift.live import live_figures, sample_ratio
 from stream.policy.arms import in_holdout
 from tests.stream.lift.traffic import MINUTE_US, TERMS, block, ledger_of, users
@@ -94,6 +94,22 @@ def test_ads_that_move_up_expect_the_clicks_of_their_new_positions():
     examples, ledger = decided(users(1), arm=TREATMENT, planned=3, shown=2, clicks=1), ledger_of()
     ledger.comparisons.add(examples, np.array([0.4, 0.1, 0.05]), TERMS)
     assert live_figures(ledger.comparisons.current).contrasts["adjusted_ctr"].treatment == 2
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_blocks_that_are_summed_up_elsewhere_add_what_they_would_here(seed):
+    rng, here, merged, minute = np.random.default_rng(seed), Comparisons(), Comparisons(), 0
+    for number in range(30):
+        user, minute = users(400, number), minute + rng.choice([1, 1, 1, 4, 30])
+        arm = np.where(rng.random(400) < rng.choice([0, 0.5, 1]), TREATMENT, NO_ARM)
+        arm[0] = arm.max()  # after a silence, what precedes the first decision counts or not as the blocks fall
+        columns = {"arm": arm, "p_show": 0.5 if number > 8 else 1, "clicks": rng.random(400) < 0.1}
+        examples = decided(user, NEW if 15 < number < 24 else OLD, minute + np.arange(400) / 500, **columns)
+        expected, known = np.full(400, 0.125), [each.outline for each in merged.kept]
+        here.add(examples, expected, TERMS)
+        merged.merge(Comparisons.part(known, examples, expected, TERMS))
+    assert len(here.kept) > 1
+    assert codec.dumps(merged) == codec.dumps(here)
 
 
 def test_merged_parts_equal_the_whole():

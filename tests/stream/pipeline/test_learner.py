@@ -6,12 +6,13 @@ import pytest
 from features.columns import NAMES
 from stream import codec
 from stream.events.schema import timestamp_us
+from stream.learning.leaps import CONFIRMING
 from stream.learning.positions import PRIOR_CTR
 from stream.lift.figures import AFTER_WARM_UP, model_figures, policy_figures
 from stream.pipeline.learner import LearnerState
 from stream.simulate.settings import Faults, Traffic
 from stream.simulate.simulator import Simulator
-from tests.stages import backtest_of, batch_of, click, impression, settings_of
+from tests.stages import START_S, backtest_of, batch_of, click, impression, settings_of
 
 
 def simulated(requests, **more):
@@ -144,3 +145,20 @@ def test_a_version_scores_a_request_the_same_a_week_later(short):
     rows = backtest.scorer.score(block, backtest.learner.latest).features.rows
     assert rows[0, NAMES.index("ad_age.slate")] > 0
     assert np.array_equal(*rows)
+
+
+def test_a_wild_timestamp_is_measured_but_dates_no_version():
+    usual, year_s = [impression(each, each) for each in range(300)], 365 * 86400
+    learner = backtest_of([*usual, impression("wild", year_s), impression("wilder", 2 * year_s)])[0].learner
+    assert learner.ledger.tally.slates[:, 0].sum() == 302
+    assert learner.latest.model.stamp_us == backtest_of(usual)[0].learner.latest.model.stamp_us > 0
+
+
+def test_a_real_leap_is_followed_even_one_request_at_a_time():
+    learner, week_s = backtest_of([impression(each, each) for each in range(300)])[0].learner, 7 * 86400
+    stamps_us = []
+    for each in range(CONFIRMING):
+        backtest_of([impression("later", week_s + each)], state=learner.state)
+        stamps_us.append(learner.knowledge.progress.latest_us)
+    assert set(stamps_us[:-1]) == {(START_S + 299 + 600) * 10**6}
+    assert stamps_us[-1] == (START_S + week_s + CONFIRMING - 1 + 600) * 10**6
