@@ -18,6 +18,8 @@ MAX_PRICE = 1e9
 
 NANOS = 10**9
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH_WITHOUT_ZONE = _EPOCH.replace(tzinfo=None)
+_from_iso = datetime.fromisoformat
 _MICROSECOND = timedelta(microseconds=1)
 _LAST_US = (datetime(2200, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 
@@ -29,10 +31,13 @@ def timestamp_us(value: object) -> int:
     True
     """
     if isinstance(value, str):
-        value = _read_time(value)
+        try:
+            value = _from_iso(value.strip()) if ":" in value else _read_number_or_date(value.strip())
+        except ValueError:
+            value = None
     if isinstance(value, datetime):
-        micros = ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
-    elif isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e20:
+        micros = (value - (_EPOCH if value.tzinfo else _EPOCH_WITHOUT_ZONE)) // _MICROSECOND
+    elif isinstance(value, (int, float)) and not isinstance(value, bool) and 0 <= value < 1e20:
         micros = round(value * 10**6 if value < 1e11 else value * 1000 if value < 1e14 else value)
         micros = micros // 1000 if value >= 1e17 else micros
     else:
@@ -42,16 +47,10 @@ def timestamp_us(value: object) -> int:
     return micros
 
 
-def _read_time(text: str) -> datetime | int | float | None:
-    try:
-        if ":" in text:
-            return datetime.fromisoformat(text.strip())
-        text = text.strip()
-        if text.isdigit() and len(text) != 8:  # eight digits are an ISO date
-            return int(text)
-        return float(text) if "." in text and text.replace(".", "", 1).isdigit() else datetime.fromisoformat(text)
-    except ValueError:
-        return None
+def _read_number_or_date(text: str) -> datetime | int | float:
+    if text.isdigit() and len(text) != 8:  # eight digits are an ISO date
+        return int(text)
+    return float(text) if "." in text and text.replace(".", "", 1).isdigit() else _from_iso(text)
 
 
 def _nanos(amount: float) -> int:

@@ -18,7 +18,7 @@ from stream.inputs.rejects import Reject
 from stream.inputs.sources import Source
 
 JSON_LINES, JSON_DOCUMENT = "JSON Lines", "JSON"
-_CHUNK_BYTES = 1 << 19
+_CHUNK_BYTES = 1 << 21
 _BLANK = b"\xef\xbb\xbf \t\r\n\x1a"
 _DOCUMENT_START = re.compile(rb"\[\s*[{\]]|\{[ \t]*[\r\n]+\s*\"")
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")

@@ -47,15 +47,20 @@ class Log:
         self._clicks = Sorter(Rows, memory_bytes / 8, folder)
         self._outcomes = Sorter(Rows, memory_bytes / 8, folder)
         self._ads: list[Ad] = []
-        self._shared = SharedAds()
+        self._sharing = SharedAds()
+        self._shared_ads: dict[int, bytes] = {}
 
     def add(self, batch: Batch) -> None:
         self.records += _events(batch)
         kept = self._keep(batch) if self._keep else batch
         self.left_out += _events(batch) - _events(kept)
-        self._impressions.add(replace(self._shared.taken_from(kept.impressions), shared_ads=None))
-        self._clicks.add(_by_time(kept.clicks))
-        self._outcomes.add(_by_time(kept.outcomes))
+        impressions = self._sharing.taken_from(kept.impressions)
+        for block in (batch.impressions, impressions):
+            self._shared_ads |= block.shared_ads or {}
+        self._impressions.add(replace(impressions, shared_ads=None))
+        for sorter, events in ((self._clicks, kept.clicks), (self._outcomes, kept.outcomes)):
+            if len(events):
+                sorter.add(_by_time(events))
         self._ads += kept.ads
 
     def reject(self, reject: Reject) -> None:
@@ -70,12 +75,13 @@ class Log:
 
     @property
     def ads(self) -> list[Ad]:
-        """In time order, with ties broken by content."""
-        self._ads.sort(key=lambda ad: (ad.get("ts") or 0, content_hash(ad)))
+        """In time order, then by id. A tie between edits of one ad is broken by their content."""
+        edits = Counter(ad["id"] for ad in self._ads)
+        self._ads.sort(key=lambda ad: (ad.get("ts") or 0, ad["id"], edits[ad["id"]] > 1 and content_hash(ad)))
         return list(map(AdUpdates().complete, self._ads))
 
     def impressions(self) -> Iterator[Impressions]:
-        return (replace(block, shared_ads=self._shared.table) for block in self._impressions)
+        return (replace(block, shared_ads=self._shared_ads) for block in self._impressions)
 
     def clicks(self) -> Iterator[Array]:
         return (rows.values for rows in self._clicks)

@@ -1,46 +1,50 @@
 """A log names the same ads again and again, often with their text. This keeps each once."""
 
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
+from features.jit import Array, as_int, kernel
 from stream.events.blocks import Impressions
 
-MAX_BYTES = 64 << 20
+MAX_ADS, MAX_BYTES = 200_000, 64 << 20
 """Once the table is this large, a request with an ad that is not in it keeps its own."""
-_ENTRY_BYTES = 150
-_CELLS = 1 << 18
+_CELLS = 1 << 19
+_NOTHING = np.array(b"", object)
 
 
 class SharedAds:
+    """Knows which ads it has given out. Whoever takes its blocks collects their `shared_ads` in one table."""
+
     def __init__(self) -> None:
-        self.table: dict[int, bytes] = {}
-        self._bytes = 0
-        self._recent = np.zeros(_CELLS, np.uint64)
-        """Keys that are in the table, by their low bits."""
+        self._ads = self._bytes = 0
+        self._cells = np.zeros(_CELLS, np.uint64)
 
     def taken_from(self, block: Impressions) -> Impressions:
         """`block` without the candidates that the table has. Its `shared_ads` are those that the table has gained."""
-        known, keys = len(self.table), block.inline_keys(np.s_[:])
-        self._add(block.shared_ads or {})
-        missed = np.flatnonzero(self._recent[(keys & _CELLS - 1).view(np.int64)] != keys)
-        if len(missed):
-            slots = dict(zip(keys[missed].tolist(), missed.tolist(), strict=True))
-            new = {key: slot for key, slot in slots.items() if key not in self.table}
-            if new and self._bytes < MAX_BYTES:
-                texts = block.candidates_json(np.fromiter(new.values(), np.int64, len(new)))
-                self._add(dict(zip(new, map(bytes, texts), strict=True)))
-                new = {}
-            lacking = np.isin(keys[missed], np.fromiter(new, np.uint64, len(new)))
-            found, missed = keys[missed[~lacking]], missed[lacking]
-            self._recent[found & _CELLS - 1] = found
-        packed = np.full(len(block), b"", object)
-        keeping = np.searchsorted(block.bounds(), missed, "right") - 1
-        packed[keeping] = block.packed_ads[keeping]
-        gained = dict(islice(reversed(self.table.items()), len(self.table) - known))
-        return replace(block, packed_ads=packed, shared_ads=gained)
+        keeping, room = block.packed_ads.astype(bool), MAX_ADS - self._ads if self._bytes < MAX_BYTES else 0
+        new = np.empty(min(room, len(block.slots)), np.int64)
+        new = new[: _sift(block.requests, block.slots, self._cells, keeping, new)]
+        gained: dict[int, bytes] = {}
+        if len(new):
+            gained = dict(zip(block.inline_keys(new).tolist(), map(bytes, block.candidates_json(new)), strict=True))
+            self._ads, self._bytes = self._ads + len(new), self._bytes + sum(map(len, gained.values()))
+        return replace(block, packed_ads=np.where(keeping, block.packed_ads, _NOTHING), shared_ads=gained)
 
-    def _add(self, entries: dict[int, bytes]) -> None:
-        self.table |= entries
-        self._bytes += sum(map(len, entries.values())) + _ENTRY_BYTES * len(entries)
+
+@kernel
+def _sift(requests: Array, slots: Array, cells: Array, keeping: Array, new: Array) -> int:
+    """Put new ads in `cells`, and their slots in `new`, while that has room. Clear `keeping` where all are in."""
+    count = stop = 0
+    for index in range(len(requests)):
+        start, stop, all_in = stop, stop + requests[index].ads, True
+        for at in range(start, stop if keeping[index] else start):
+            key = slots[at].text + slots[at].origin
+            cell = as_int(key % np.uint64(_CELLS))
+            while cells[cell] and cells[cell] != key:
+                cell = (cell + 1) % _CELLS
+            if not cells[cell] and key and count < len(new):
+                cells[cell], new[count], count = key, at, count + 1
+            all_in &= cells[cell] != 0
+        keeping[index] = not all_in
+    return count

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from stream.inputs import json_files, reading, tables, workers
+from stream.inputs import json_files, reading, shared_ads, tables, workers
 from stream.inputs.log import open_log
 from stream.inputs.sorter import Rows, Sorter
 from tests.logs import FLAGS, FORMATS, json_lines, read, read_files, settings_with, shuffled, traffic, write_files
@@ -120,3 +120,17 @@ def test_the_sorter_equals_a_sort_in_memory(rows, distinct_times):
     sorter.close()
     assert sorted(order) == list(range(rows))
     assert [(major[row], minor[row]) for row in order] == sorted(zip(major, minor, strict=True))
+
+
+@pytest.mark.parametrize("room", [0, 3, 1000])
+def test_inline_ads_come_back_whole_however_many_the_table_holds(room, tmp_path, small_chunks, monkeypatch):
+    monkeypatch.setattr(shared_ads, "MAX_ADS", room)
+    ads = [[{"id": ad % 5, "title": f"t{ad % 7}", "source": f"s{ad % 2}"} for ad in (n, n * 2)] for n in range(99)]
+    events = [{"request_id": n, "ts": n, "type": "impression", "ads": each} for n, each in enumerate(ads)]
+    (tmp_path / "log").write_bytes(json_lines(events[::-1]))
+    with open_log([tmp_path / "log"], settings_with({"input.memory_mb": 0.002}), on_reject=pytest.fail) as log:
+        blocks = list(log.impressions())
+    found = [(ad.id, ad.title, ad.source) for block in blocks for ad in block.candidates(np.arange(len(block.slots)))]
+    assert found == [tuple(ad.values()) for each in ads for ad in each]
+    assert len(blocks[0].shared_ads) == min(room, 70)
+    assert any(packed for block in blocks for packed in block.packed_ads) == (room < 70)
