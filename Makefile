@@ -4,6 +4,8 @@ OFFSET ?= 0
 FAULTS ?= 100
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
+# uv leaves bytecode to the first import. If that may not be written, every start compiles it again, for seconds.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test test-stack lint faults stack bench dashboards lock
 
