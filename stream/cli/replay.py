@@ -148,9 +148,10 @@ def _opener(files: tuple[str, ...], job: "Job") -> "Opener":
     from functools import partial
 
     from stream.inputs.log import open_log
+    from stream.replay.threads import import_models
 
     if files:
-        return partial(open_log, files, job.settings)
+        return partial(open_log, files, job.settings, meanwhile=import_models)
     from stream.kafka.history import open_topics
 
     return partial(open_topics, job.settings, job.selection.since_us, job.selection.until_us)

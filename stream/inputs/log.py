@@ -106,10 +106,13 @@ def open_log(
     on_progress: Progress | None = None,
     keep: Callable[[Batch], Batch] | None = None,
     survey: Survey | None = None,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Iterator[Log]:
     """Read everything once. `keep` filters each batch before it is stored. `survey` notes what the files hold."""
     with Log(settings, on_reject=on_reject, keep=keep) as log:
-        for batch in read_events(paths, settings, pack, log.reject, on_progress, survey, in_blocks=True):
+        for batch in read_events(
+            paths, settings, pack, log.reject, on_progress, survey, in_blocks=True, meanwhile=meanwhile
+        ):
             log.add(batch)
         yield log
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from stream import cores
 from stream.inputs.json_files import JSON_LINES, document_chunks, json_format, line_chunks
 from stream.inputs.mapped import Item
 from stream.inputs.records import RecordReader, has_mapping
@@ -37,14 +38,15 @@ def read_events(
     survey: Survey | None = None,
     *,
     in_blocks: bool = False,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Iterator[Packed]:
     """Each chunk's events go through `pack`, perhaps in another process. Impressions that came in parts come last.
 
-    `in_blocks` says that `pack` also takes a block of impressions as one event.
+    `in_blocks` says that `pack` also takes a block of impressions as one event. `meanwhile` is for `Workers`.
     """
     reader = RecordReader(settings, in_blocks=in_blocks)
     survey = survey or (Survey(settings.mapping) if has_mapping(settings) else None)
-    with collector_paused(), Workers(reader, pack) as workers, closing(PartStore(settings)) as parts:
+    with collector_paused(), Workers(reader, pack, meanwhile) as workers, closing(PartStore(settings)) as parts:
 
         def taken(results: Iterator[Parsed[Packed]]) -> Iterator[Packed]:
             for parsed in results:
@@ -84,8 +86,7 @@ def _chunks(
 ) -> Iterator[Chunk]:
     """Calls `on_large` once the input that is slow to parse looks set to pass `WORTH_WORKERS_BYTES`.
 
-    The contract's own JSON is parsed about as fast as it can be handed to another process, so it does not count,
-    unless workers were asked for.
+    The contract's own JSON is too quick to wait for new processes, so it counts only with forks, or if asked for.
     """
     stored_before, slow_bytes, total = 0, 0, total_bytes(files)
     for file in files:
@@ -100,6 +101,7 @@ def _chunks(
                     isinstance(chunk, TableChunk)
                     or reader.translated > translated_before
                     or reader.settings.input.workers
+                    or cores.may_fork()
                 ):
                     slow_bytes += plain - plain_before
                 share_done = (stored_before + done) / total if total else 1

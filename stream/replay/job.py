@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stream import memory
+from stream import cores, memory
 from stream.console.progress import Progress
 from stream.console.words import counted, listed
 from stream.errors import SwingError
@@ -49,6 +49,7 @@ class Job:
 
 def replay(job: Job, open_source: Opener, progress: Progress) -> Summary:
     memory.reuse_freed()
+    cores.own_process()
     settings, catalogue = job.settings, Catalogue(bounded=False)
     terms = terms_of(settings, job.selection.sample)
     saved = SavedBacktest.load(job.resume, terms) if job.resume else None

@@ -24,7 +24,7 @@ from stream.events.catalogue import Catalogue
 from stream.events.schema import Ad
 from stream.files import whole_file
 from stream.inputs.log import Log
-from stream.join import SKEW_US, Join, Joined
+from stream.join import END_OF_TIME_US, SKEW_US, Join, Joined
 from stream.join.steps import STEP, joined_steps
 from stream.pipeline.learner import Learner, LearnerState, blank_version
 from stream.replay.backtest import Backtest
@@ -143,6 +143,7 @@ class Resumable(Backtest):
             while len(self._learned) > 1 and _last_us(self._learned[0]) < _first_us(step) - self._retention_us:
                 self._learned.popleft()
             if not self._to_skip and _last_us(step) >= seam_us:
+                self.catch_up(END_OF_TIME_US)
                 versions = self.versions.kept
                 statistics = {each.model.statistics_number: each.statistics for each in versions}
                 models = [each.model for each in versions]

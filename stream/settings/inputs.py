@@ -14,7 +14,7 @@ class InputSettings(Section):
     encoding: str = Field("utf-8", description="The encoding of text files, such as `cp1252` or `utf-16`.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where `1,234` leaves it open.")
     workers: int | None = Field(
-        None, ge=1, le=64, description="Processes that parse a large input; 1 starts none. Unset: as many as pay."
+        None, ge=1, le=64, description="The cores that a large log is read and replayed on. Unset: all, up to 4."
     )
     memory_mb: float = Field(128, gt=0, description="Events beyond about this size are sorted on disk.")
     temp_dir: Path | None = Field(None, description="Where they are sorted. Unset: the system's temporary folder.")

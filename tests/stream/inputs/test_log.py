@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from stream import cores
 from stream.inputs import json_files, reading, shared_ads, tables, workers
 from stream.inputs.log import open_log
 from stream.inputs.sorter import Rows, Sorter
@@ -37,7 +38,9 @@ def test_small_chunks_and_sorting_on_disk_change_nothing(name, clean, tmp_path, 
     assert read(write_files(tmp_path, FORMATS[name](EVENTS)), {"input.memory_mb": 0.002}) == clean
 
 
-def test_worker_processes_change_nothing(tmp_path, small_chunks, monkeypatch):
+@pytest.mark.parametrize("forking", [False, True])
+def test_worker_processes_change_nothing(forking, tmp_path, small_chunks, monkeypatch):
+    monkeypatch.setattr(cores, "may_fork", lambda: forking)
     files = FORMATS["shuffled tsv"](EVENTS) | {"more.jsonl": json_lines(traffic(seed=2)) + b"{broken\n"}
     alone = read_files(tmp_path, files)
     start = workers.Workers.start
@@ -54,8 +57,9 @@ def test_worker_processes_change_nothing(tmp_path, small_chunks, monkeypatch):
 
 
 @pytest.mark.parametrize(("name", "started"), [("lines", False), ("csv", True), ("mapped", True)])
-def test_workers_start_only_where_parsing_is_slow(name, started, tmp_path, monkeypatch):
+def test_new_processes_start_only_where_parsing_is_slow(name, started, tmp_path, monkeypatch):
     calls = []
+    monkeypatch.setattr(cores, "may_fork", lambda: False)
     monkeypatch.setattr(reading, "WORTH_WORKERS_BYTES", 100)
     monkeypatch.setattr(workers.Workers, "start", lambda self: calls.append(self))
     read_files(tmp_path, FORMATS[name](EVENTS), FLAGS.get(name))
