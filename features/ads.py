@@ -8,10 +8,12 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from features.categories.classifier import Classifier
-from features.categories.topics import TOPICS
-from features.jit import Array, inline, kernel
+from features.categories.topics import MAX_CATEGORIES, TOPICS
+from features.jit import Array, Row, as_int, inline, kernel
+from features.lanes import WIDTH
+from features.numbering import NUMBERING, begin, enter
 from features.ragged import grown
-from features.text import TERMS, Tokenizer, Tokens
+from features.text import Tokenizer, Tokens
 
 if TYPE_CHECKING:
     from features.semantic import Embedder
@@ -20,37 +22,39 @@ MAX_ADS = 500_000
 MAX_ENTRIES = 8_000_000
 MAX_EMBEDDED_ADS = 100_000
 
-TITLE, BID_PHRASE, DESCRIPTION, WHOLE = range(4)
+ROLES = 8
+TITLE, BID_PHRASE, DESCRIPTION, WHOLE, BIDDED, PMI, CHI2, TRANSLATED = range(ROLES)
+"""The sums over an ad's terms that pair features are made of.
+
+A term counts towards a field as often as it is there, and towards `WHOLE` once. It counts once towards the next three
+if the ad bids on it, and towards `TRANSLATED` if it is in the title or the description.
+"""
 MAX_TOKENS = (64, 32, 250)
 """How much of the title, the bid phrase and the description counts."""
 MAX_LANDING_TERMS = 32
 
-ENTRY = np.dtype(
-    [
-        ("bigrams", "u8"),
-        ("term", "u4"),
-        ("idf", "f4"),  # this and the next are under the statistics that the ad was last weighed by
-        ("bm25f", "f4"),  # what it adds to the score of a query that has it
-        ("counts", "u1", 3),  # in each field
-        ("letters", "u1"),
-    ]
-)
+ENTRY = np.dtype([("term", "u4"), ("counts", "u1", ROLES)])
 """One distinct term of an ad. Title terms come first, in their order."""
 AD = np.dtype(
     [
         ("fingerprint", "u8"),
         ("start", "i8"),
-        ("terms", "i4"),
-        ("landing_terms", "i4"),  # these entries follow the ad's own
-        ("lengths", "i4", 3),
-        ("distinct", "i4", 3),
-        ("dynamic", "i4"),
-        ("weighed_by", "i4"),  # the rest follows the statistics
+        ("landing_start", "i8"),
+        ("terms", "i2"),
+        ("landing_terms", "i2"),
+        ("text_terms", "i2"),  # that count towards `TRANSLATED`
+        ("bids", "i2"),
+        ("lengths", "i2", 3),
+        ("dynamic", "i2"),
+        ("weighed_by", "i8"),  # the rest is set whenever it is weighed by new statistics
         ("norms", "f4", 4),
         ("background", "f4", 3),  # the mean log2 background probability of its title, description and classes
-    ],
-    align=True,
+        ("bm25_weights", "f4", 3),
+        ("classes", "u4", MAX_CATEGORIES),
+        ("shares", "f4", MAX_CATEGORIES),  # P(class | ad)
+    ]
 )
+"""Two cache lines."""
 
 _PLACEHOLDER = re.compile(r"\{\s*(?:query|keyword)\s*(?::([^{}]*))?\}", re.IGNORECASE)
 
@@ -62,6 +66,22 @@ class AdText(NamedTuple):
     description: str = ""
     landing_page: str = ""
     categories: Mapping[str, float] | None = None
+
+
+class Prepared(NamedTuple):
+    """The cache, as kernels take it."""
+
+    ads: Array
+    topics: Array
+    entries: Array
+    spellings: Array
+    """The `bigrams` of each of `entries`."""
+
+
+@inline
+def span(ad: Row) -> slice:
+    """Where an ad's entries and spellings are."""
+    return slice(ad.start, ad.start + ad.terms)
 
 
 def without_placeholders(text: str) -> str:
@@ -78,19 +98,25 @@ class AdCache:
 
     def __init__(self, tokenizer: Tokenizer, classifier: Classifier, embedder: "Embedder | None") -> None:
         self._tokenizer, self._classifier, self._embedder = tokenizer, classifier, embedder
-        self._entry_of = np.zeros(TERMS, np.int32)
+        self._numbering = np.zeros(1, NUMBERING)
         self.clear()
 
     def clear(self) -> None:
-        self.size = self._entries_used = 0
+        self.size = self._entries_used = self._landing_used = 0
         self.ads = np.zeros(256, AD)
         self.topics = np.zeros(256, TOPICS)
-        self.entries = np.zeros(4096, ENTRY)
+        self.entries, self._spellings = np.zeros(4096, ENTRY), np.zeros(4096, np.uint64)
+        self.landing_terms = np.zeros(4096, np.uint32)
         self.vectors = np.zeros((0, 0), np.float32)
 
     @property
     def full(self) -> bool:
-        return self.size >= (MAX_EMBEDDED_ADS if self._embedder else MAX_ADS) or self._entries_used >= MAX_ENTRIES
+        most = MAX_EMBEDDED_ADS if self._embedder else MAX_ADS
+        return self.size >= most or self._entries_used + self._landing_used >= MAX_ENTRIES
+
+    @property
+    def prepared(self) -> Prepared:
+        return Prepared(self.ads, self.topics, self.entries, self._spellings)
 
     def add(self, texts: Sequence[AdText]) -> int:
         """Prepare ads and return the row of the first. The others follow it."""
@@ -101,12 +127,15 @@ class AdCache:
         landing = self._tokenizer.tokenize([ad.landing_page for ad in texts])
 
         self.ads, self.topics = grown(self.ads, self.size), grown(self.topics, self.size)
-        self.entries = grown(self.entries, self._entries_used + len(tokens.tokens) + len(texts) * MAX_LANDING_TERMS)
+        room = self._entries_used + len(tokens.tokens) + WIDTH
+        self.entries, self._spellings = grown(self.entries, room), grown(self._spellings, room)
+        self.landing_terms = grown(self.landing_terms, self._landing_used + len(landing.tokens))
         ads = self.ads[first : self.size]
         ads["fingerprint"] = [xxh3_64_intdigest("\0".join(ad[:4]).encode()) for ad in texts]
         if plain != written:
             ads["dynamic"] = np.reshape(list(map(str.__ne__, plain, written)), (-1, 3)).any(axis=1)
-        self._entries_used = _index(tokens, landing, ads, self.entries, self._entries_used, self._entry_of)
+        self._entries_used = _index(tokens, ads, self.entries, self._spellings, self._entries_used, self._numbering)
+        self._landing_used = _index_landing(landing, ads, self.landing_terms, self._landing_used, self._numbering)
 
         given = [ad.categories for ad in texts]
         if self._embedder is None:
@@ -120,35 +149,45 @@ class AdCache:
 
 
 @kernel
-def _index(fields: Tokens, landing: Tokens, ads: Array, entries: Array, end: int, entry_of: Array) -> int:
+def _index(fields: Tokens, ads: Array, entries: Array, spellings: Array, end: int, numberings: Array) -> int:
     """Count each ad's distinct terms into `entries` from `end` on, and return the new end."""
+    numbering, (tokens, bounds) = numberings[0], fields
     for row in range(len(ads)):
         ad = ads[row]
-        ad.start = end
+        begin(numbering, bounds[3 * row + 3] - bounds[3 * row])
         for field in range(3):
-            first = fields.bounds[3 * row + field]
-            ad.lengths[field] = min(fields.bounds[3 * row + field + 1] - first, MAX_TOKENS[field])
-            for at in range(first, first + ad.lengths[field]):
-                end = _enter(fields.tokens, at, entries, ad.start, end, entry_of)
-                counts = entries[entry_of[fields.tokens[at].term]].counts
-                ad.distinct[field] += counts[field] == 0
-                counts[field] += 1
-        ad.terms = end - ad.start
-        for at in range(landing.bounds[row], landing.bounds[row + 1]):
-            if end - ad.start - ad.terms < MAX_LANDING_TERMS:
-                end = _enter(landing.tokens, at, entries, ad.start + ad.terms, end, entry_of)
-        ad.landing_terms = end - ad.start - ad.terms
+            own = tokens[bounds[3 * row + field] : bounds[3 * row + field + 1]][: MAX_TOKENS[field]]
+            ad.lengths[field] = len(own)
+            for token in own:
+                at = end + as_int(enter(numbering, token.term)) - 1
+                entries[at].term, spellings[at] = token.term, token.bigrams
+                entries[at].counts[field] += 1
+        ad.start, ad.terms = end, numbering.numbered
+        end += ad.terms
+        _give_roles(ad, entries[ad.start : end])
     return end
 
 
 @inline
-def _enter(tokens: Array, at: int, entries: Array, start: int, end: int, entry_of: Array) -> int:
-    """Give a token an entry unless `entries[start:end]` has one, and return the new end."""
-    token = tokens[at]
-    known = entry_of[token.term]
-    if start <= known < end and entries[known].term == token.term:
-        return end
-    entry = entries[end]
-    entry.term, entry.bigrams, entry.letters = token.term, token.bigrams, min(token.letters, 255)
-    entry_of[token.term] = end
-    return end + 1
+def _give_roles(ad: Row, entries: Array) -> None:
+    bid = BID_PHRASE if ad.lengths[BID_PHRASE] else TITLE  # a product ad has no bid phrase, and bids on its title
+    for entry in entries:
+        counts = entry.counts
+        counts[WHOLE], counts[TRANSLATED] = 1, counts[TITLE] | counts[DESCRIPTION] > 0
+        counts[BIDDED] = counts[PMI] = counts[CHI2] = counts[bid] > 0
+        ad.bids += counts[BIDDED]
+        ad.text_terms += counts[TRANSLATED]
+
+
+@kernel
+def _index_landing(pages: Tokens, ads: Array, terms: Array, end: int, numberings: Array) -> int:
+    """List the first distinct terms of each landing page in `terms` from `end` on, and return the new end."""
+    numbering = numberings[0]
+    for row in range(len(ads)):
+        begin(numbering, as_int(MAX_LANDING_TERMS))
+        for token in pages.tokens[pages.bounds[row] : pages.bounds[row + 1]]:
+            if numbering.numbered < MAX_LANDING_TERMS:
+                terms[end + as_int(enter(numbering, token.term)) - 1] = token.term
+        ads[row].landing_start, ads[row].landing_terms = end, numbering.numbered
+        end += ads[row].landing_terms
+    return end

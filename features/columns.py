@@ -39,7 +39,8 @@ _REQUEST = (
 PAIR = np.dtype([(name, "f4") for name in _PAPER + _MATCH + _SLATE_ONLY])
 REQUEST_FEATURES = np.dtype([(name, "f4") for name in _REQUEST])
 PAPER_PAIRS, MATCH_PAIRS, PAIRS = len(_PAPER), len(_MATCH), len(PAIR.descr)
-PER_DEPTH = len(AGGREGATES) * PAPER_PAIRS + len(_COHESION)
+COHESION_START = len(AGGREGATES) * PAPER_PAIRS
+PER_DEPTH = COHESION_START + len(_COHESION)
 
 PAPER_NAMES = tuple(
     name

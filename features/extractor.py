@@ -3,22 +3,25 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from features import columns
-from features.ads import AdCache
+from features.ads import AdCache, Prepared
 from features.categories.classifier import Classifier
 from features.errors import FeatureError
 from features.jit import Array
-from features.kernels.extract import Candidates, Extracted, Queries, Scratch, extract, new_scratch, weigh_ads
+from features.kernels.extract import Candidates, Extracted, Queries, extract
 from features.kernels.query import LOGGED_TERMS, SUMMARY
-from features.kernels.workspace import Tables
-from features.parts import in_parts
+from features.kernels.weigh import list_unweighed, weigh_ads
+from features.kernels.workspace import WORKSPACE, Tables
+from features.parts import Workspaces, in_parts
 from features.ragged import Ragged, bounds_of, spans
 from features.statistics.bundle import NewAds, Observations, Statistics
 from features.statistics.corpus import unseen
+from features.statistics.partners import find_partners, no_partners
 from features.text import Tokenizer, languages
 
 CONTEXT_ENTRIES = 6
@@ -72,48 +75,52 @@ class Extractor:
         self._plan = columns.plan(self.columns, recipe.history)
         self.pool: Executor | None = None
         """Threads that share in the work of a long batch. The result is the same with and without."""
-        self._idle: list[Scratch] = []
-        """One for each thread that was ever at work at once."""
+        self._workspaces, self._partners = Workspaces(WORKSPACE), no_partners()
         self._statistics: Statistics | None = None
         self._stamp = 0
 
     def extract(self, batch: Requests, statistics: Statistics) -> Extracted:
+        """What is worked out from `statistics` is kept for as long as they are the same object."""
         if statistics is not self._statistics:
-            self._statistics, self._stamp = statistics, self._stamp + 1
-            self._tables = Tables(statistics.corpus, statistics.query_log, statistics.translations, statistics.history)
-        tokens, ads = self.tokenizer.tokenize(batch.texts), self.ads
+            self._use(statistics)
+        tokens, prepared = self.tokenizer.tokenize(batch.texts), self.ads.prepared
         vectors = self._embedder.embed(batch.texts) if self._embedder else None
         topics = self.classifier.classify_queries(tokens, batch.categories, statistics.learned, vectors)
         similarities = _NO_SIMILARITIES if vectors is None else self._similarities(batch, vectors)
         slate_ads = np.count_nonzero(batch.slots["planned"])
         out = Extracted(
-            np.zeros((len(topics), len(columns.NAMES)), np.float32),
+            np.empty((len(topics), len(columns.NAMES)), np.float32),
             np.empty((slate_ads, columns.PAIRS), np.float32),
             np.empty(slate_ads, np.int64),
-            np.zeros(len(topics), SUMMARY),
-            np.zeros(len(batch.slots), bool),
+            np.empty(len(topics), SUMMARY),
+            self._weigh(batch, prepared, statistics),
         )
         queries = Queries(batch.requests, tokens, topics, batch.contexts)
-        candidates = Candidates(batch.slots, batch.ad_rows, ads.ads, ads.topics, ads.entries, similarities)
-        weigh_ads(statistics.corpus, self._stamp, self._plan, batch.requests, candidates, out.weighed)
-
-        def extract_part(start: int, stop: int) -> None:
-            try:
-                scratch = self._idle.pop()
-            except IndexError:
-                scratch = new_scratch()
-            extract(scratch, self._tables, self._plan, queries, candidates, out, (start, stop))
-            self._idle.append(scratch)
-
-        in_parts(extract_part, len(topics), self.pool)
+        candidates = Candidates(batch.slots, batch.ad_rows, similarities, prepared)
+        work = partial(self._workspaces.run, extract, self._tables, self._plan, queries, candidates, out)
+        in_parts(work, len(topics), self.pool)
         return out
+
+    def _use(self, statistics: Statistics) -> None:
+        log = statistics.query_log
+        find_partners(log, self._partners)
+        self._tables = Tables(statistics.corpus, log, self._partners, statistics.translations, statistics.history)
+        self._statistics, self._stamp = statistics, self._stamp + 1
+
+    def _weigh(self, batch: Requests, prepared: Prepared, statistics: Statistics) -> Array:
+        rows = np.empty(len(batch.slots), np.int64)
+        rows = rows[
+            : list_unweighed(prepared.ads, self._stamp, self._plan, batch.requests, batch.slots, batch.ad_rows, rows)
+        ]
+        weigh_ads(statistics.corpus, prepared, rows)
+        return rows
 
     def observe(self, batch: Requests, extracted: Extracted, statistics: Statistics, clicked: Array) -> Observations:
         """What the batch adds to `statistics`. `clicked` says which of the slates' ads were clicked."""
         summaries = extracted.queries
         terms, counts = summaries["terms"].reshape(-1), summaries["count"].astype(np.int64)
         clicked_requests = np.repeat(np.arange(len(summaries)), batch.requests["planned"])[clicked]
-        weighed = batch.ad_rows[extracted.weighed]
+        weighed = extracted.weighed
         return Observations(
             self.new_ads(weighed[unseen(statistics.corpus, self.ads.ads["fingerprint"][weighed])]),
             Ragged(terms[(np.arange(LOGGED_TERMS) < counts[:, None]).reshape(-1)], bounds_of(counts)),
@@ -126,7 +133,7 @@ class Extractor:
         """The cached ads at `rows` that have any text or category, as the statistics take them."""
         rows = rows[(self.ads.ads["terms"][rows] > 0) | (self.ads.topics["count"][rows] > 0)]
         ads = self.ads.ads[rows]
-        landing_terms = spans(self.ads.entries["term"], ads["start"] + ads["terms"], ads["landing_terms"])
+        landing_terms = spans(self.ads.landing_terms, ads["landing_start"], ads["landing_terms"])
         return NewAds(ads["fingerprint"].copy(), self._entries(ads), landing_terms, self.ads.topics[rows])
 
     def _entries(self, ads: Array) -> Ragged:

@@ -12,6 +12,8 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from features.lanes import convert, view, where
+
 Array: TypeAlias = np.ndarray
 Row: TypeAlias = Any
 """One element of a structured array. Kernels read its columns as attributes."""
@@ -95,14 +97,21 @@ def uniform(key: Any, salt: Any) -> float:
 
 
 @inline
+def larger(one: Any, other: Any) -> Any:
+    """`max` for numbers or lanes that are never NaN, which is one instruction."""
+    return where(one > other, one, other)
+
+
+@inline
 def quick_log2(value: Any) -> Any:
-    """log2 of a positive number, to single precision. Unlike the library's, it has no branch and so vectorises."""
-    bits = np.float32(value).view(np.int32)
-    exponent = np.int32(np.int32(bits - _BITS_OF_ROOT_HALF) >> 23)
-    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)
+    """log2 of a positive number or of lanes of them, to single precision. Unlike the library's, it has no branch."""
+    bits = view(convert(value, np.float32), np.int32)
+    exponent = convert(bits - _BITS_OF_ROOT_HALF, np.int32) >> 23
+    mantissa = view(convert(bits - (exponent << 23), np.int32), np.float32)
     z = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
     square = z * z
-    return np.float32(exponent) + z * (_ATANH[0] + square * (_ATANH[1] + square * (_ATANH[2] + square * _ATANH[3])))
+    series = _ATANH[0] + square * (_ATANH[1] + square * (_ATANH[2] + square * _ATANH[3]))
+    return convert(exponent, np.float32) + z * series
 
 
 @inline

@@ -1,11 +1,13 @@
 """Lists of unequal length in two arrays, and quick ways to move rows about."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from features.jit import Array
+from features.machine import LINE_BYTES
 
 
 class Ragged(NamedTuple):
@@ -54,10 +56,17 @@ def kept(lists: Ragged, keep: Array) -> Ragged:
     return Ragged(picked(lists.values, keep), bounds_of(keep)[lists.bounds])
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """It starts on a cache line, so that a row is in as few of them as can be."""
+    size = prod(shape) * dtype.itemsize
+    memory = np.zeros(size + LINE_BYTES, np.uint8)
+    return memory[-memory.ctypes.data % LINE_BYTES :][:size].view(dtype).reshape(shape)
+
+
 def grown(array: Array, length: int) -> Array:
     """`array` itself if it has `length` rows, or else a copy with room to spare and zeros in the new rows."""
     if length <= len(array):
         return array
-    larger = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    larger = aligned_zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
     larger.reshape(-1).view(np.uint8)[: array.nbytes] = array.reshape(-1).view(np.uint8)
     return larger

@@ -6,7 +6,8 @@ expansion holds the category and its ancestors, each step up weighing `DECAY` ti
 
 import numpy as np
 
-from features.jit import Array, Row, kernel, summing_kernel
+from features.jit import Array, Row, inline, kernel
+from features.lanes import loader, total, where
 from features.text import TERMS
 
 MAX_CATEGORIES = 5
@@ -30,6 +31,7 @@ QUERY_TOPICS = np.dtype([*_LISTED, *_EXPANDED, ("log_nodes", "u4", MAX_EXPANDED)
 """A query has two expansions, since its candidates may be mixed: in the taxonomy, and in the log's own categories."""
 
 _STEP_WEIGHTS = np.array([0.0, *DECAY ** np.arange(MAX_LINEAGE)])
+_load_expansion = loader(MAX_EXPANDED)
 
 
 @kernel
@@ -42,16 +44,14 @@ def category_match(query: Row, ad: Row) -> float:
     return np.nan
 
 
-@summing_kernel
+@inline
 def _dot(nodes: Array, weights: Array, ad: Row) -> float:
-    """Compares all slots with all, empty or not: without branches, the loops vectorise."""
-    total = np.float32(0)
+    """Compares all slots with all, empty or not, which needs no branch."""
+    ad_nodes, ad_weights = _load_expansion(ad.nodes, 0), _load_expansion(ad.weights, 0)
+    own_weights = ad_weights * 0
     for own in range(MAX_EXPANDED):
-        node, weight = nodes[own], np.float32(0)
-        for other in range(MAX_EXPANDED):
-            weight += ad.weights[other] * np.float32(ad.nodes[other] == node)
-        total += weight * weights[own]
-    return min(float(total), 1.0)
+        own_weights = where(ad_nodes == nodes[own], weights[own], own_weights)
+    return min(float(total(own_weights * ad_weights)), 1.0)
 
 
 @kernel

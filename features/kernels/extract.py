@@ -1,27 +1,37 @@
-"""One batch of requests, from tokens to rows of features."""
+"""One batch of requests, from tokens to rows of features.
 
-from math import copysign
+A request's steps are ordered so that each asks for memory that a later one reads.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
-from features.categories.topics import category_match
-from features.columns import DEPTHS, MATCH_DEPTH, PAIR, PAIRS, PER_DEPTH, REQUEST_FEATURES, REQUEST_START
-from features.jit import Array, Row, inline, kernel, mix, quick_log1p
-from features.kernels.aggregate import add_ad, add_score, write_depth, write_matches
-from features.kernels.pair import associate, compare, match
-from features.kernels.prefetch import prefetch_ads
-from features.kernels.query import choose_keys, load_terms, load_translations, weigh_terms
-from features.kernels.weigh import weigh_ad
-from features.kernels.workspace import WORKSPACE, Tables, forget_request
-from features.statistics.corpus import Corpus
-from features.statistics.history import age_days, click_ratio, past
+from features.ads import Prepared, span
+from features.categories.topics import MAX_CATEGORIES, category_match
+from features.columns import COHESION_START, DEPTHS, MATCH_DEPTH, PAIRS, PER_DEPTH, REQUEST_START, SLATE_START
+from features.jit import Array, Row, as_int, inline, kernel
+from features.kernels.aggregate import write_aggregates
+from features.kernels.cohesion import add_items, add_score, clear_models, measure
+from features.kernels.describe import (
+    clamped,
+    describe_ad,
+    describe_request,
+    prefetch_recall,
+    recall_ad,
+    recall_request,
+)
+from features.kernels.pair import compare, match, match_loosely
+from features.kernels.prefetch import prefetch_details, prefetch_lines, prefetch_term, prefetch_translations
+from features.kernels.query import choose_keys, load_terms, weigh_terms
+from features.kernels.relations import associate, list_bids, list_pairs, mark_shared, translate
+from features.kernels.workspace import LOOSE_TERMS, MAX_VISITS, Tables
+from features.lanes import WIDTH, load, store
+from features.machine import clear
+from features.numbering import begin
+from features.parts import Part
+from features.statistics.history import prefetch_past
 from features.text import Tokens
-
-MAX_MAGNITUDE = 1e12
-"""Scores and bids are clamped to this, so that no sum overflows."""
-Part = tuple[int, int]
-"""The start and stop of a range of requests."""
 
 
 class Queries(NamedTuple):
@@ -34,12 +44,10 @@ class Queries(NamedTuple):
 class Candidates(NamedTuple):
     slots: Array
     rows: Array
-    """Each slot's row in the next two."""
-    ads: Array
-    topics: Array
-    entries: Array
+    """Each slot's row in `prepared`."""
     similarities: Array
     """Each slot's similarity of embeddings, or empty."""
+    prepared: Prepared
 
 
 class Extracted(NamedTuple):
@@ -52,146 +60,167 @@ class Extracted(NamedTuple):
     queries: Array
     """Each request's `SUMMARY`."""
     weighed: Array
-    """For each slot, whether its ad met these statistics for the first time."""
-
-
-class Scratch(NamedTuple):
-    work: Array
-    pair: Array
-    """This and the next are the fields of `work` by those names, with named columns."""
-    request: Array
-
-
-def new_scratch() -> Scratch:
-    work = np.zeros(1, WORKSPACE)
-    return Scratch(work, work["pair"][0, :PAIRS].view(PAIR), work["request"][0].view(REQUEST_FEATURES))
-
-
-@kernel
-def weigh_ads(corpus: Corpus, stamp: int, plan: Array, requests: Array, candidates: Candidates, weighed: Array) -> None:
-    """Bring the ads that `extract` will read up to date with the statistics that `stamp` stands for."""
-    at = 0
-    for index in range(len(requests)):
-        for rank in range(requests[index].ads):
-            ad = candidates.ads[candidates.rows[at]]
-            if ad.weighed_by != stamp and (rank < plan[0].depth or candidates.slots[at].planned):
-                entries = candidates.entries[ad.start : ad.start + ad.terms]
-                weigh_ad(corpus, ad, entries, candidates.topics[candidates.rows[at]])
-                ad.weighed_by, weighed[at] = stamp, True
-            at += 1
+    """The rows of the ads that met these statistics for the first time."""
 
 
 @kernel
 def extract(
-    scratch: Scratch, tables: Tables, plan: Array, queries: Queries, candidates: Candidates, out: Extracted, part: Part
+    workspace: Array, tables: Tables, plan: Array, queries: Queries, candidates: Candidates, out: Extracted, part: Part
 ) -> None:
-    """It changes only `scratch` and its own requests' part of `out`, so threads may share all else."""
-    first_slot = first_pair = 0
+    """It changes only `workspace` and its own requests' part of `out`, so threads may share all else."""
+    work, wanted, first_slot, first_pair = workspace[0], plan[0], 0, 0
     for index in range(part[0]):
         first_slot += queries.requests[index].ads
         first_pair += queries.requests[index].planned
-    work, pair, wanted = scratch.work[0], scratch.pair[0], plan[0]
     for index in range(part[0], part[1]):
         request, row, summary = queries.requests[index], out.rows[index], out.queries[index]
-        _load_request(scratch, tables, wanted, queries, index, summary, row)
-        depth, last = 0, min(request.ads, wanted.depth)
-        for rank in range(request.ads):
-            at = first_slot + rank
-            slot = candidates.slots[at]
-            prefetch_ads(candidates.rows, candidates.ads, candidates.topics, candidates.entries, at)
-            if rank >= last and not slot.planned:
-                continue
-            ad, topics = candidates.ads[candidates.rows[at]], candidates.topics[candidates.rows[at]]
-            entries = candidates.entries[ad.start : ad.start + ad.terms]
-
-            score = _clamped(slot.score)
-            weight = add_score(work, score) if rank < last else 0.0
-            compare(work, pair, ad, entries, weight)
+        clear(row, len(row))
+        _read_query(work, tables, queries, index, summary)
+        rank = as_int(0)
+        while rank < request.ads:
+            rank = _choose_ads(work, candidates, first_slot, rank, as_int(request.ads), wanted.depth)
+            _read_ads(work, tables, wanted, candidates, summary.key, as_int(request.ads), row)
+            _relate_terms(work, tables, wanted)
+            _describe_ads(work, candidates, queries.topics[index])
             if wanted.association:
-                associate(work, pair, tables.query_log)
-            pair.price = 0.0 if np.isnan(slot.bid) else _clamped(slot.bid)
-            if rank < MATCH_DEPTH or slot.planned:
-                match(work, pair, entries)
-                _describe_ad(pair, ad, score, category_match(queries.topics[index], topics))
-                pair.semantic = candidates.similarities[at] if len(candidates.similarities) else 0.0
-            if slot.planned:
-                if wanted.history:
-                    _recall_ad(pair, tables.history, slot.ad, summary.key)
-                out.slate_slots[first_pair + slot.planned - 1] = at
-                _copy(work.pair[:PAIRS], out.pairs[first_pair + slot.planned - 1])
-
-            if rank < last:
-                add_ad(work, weight, ad, topics)
-                if rank + 1 == min(MATCH_DEPTH, last):
-                    write_matches(work, row)
-                if rank + 1 == min(DEPTHS[depth], last):
-                    write_depth(work, tables.corpus.totals[0], wanted.cohesion, row[depth * PER_DEPTH :])
-                    depth += 1
-        for deeper in range(max(depth, 1), len(DEPTHS)):  # than the ranking goes
-            _copy(row[(deeper - 1) * PER_DEPTH : deeper * PER_DEPTH], row[deeper * PER_DEPTH :])
-        forget_request(work)
+                associate(work, tables.query_log)
+            _compare_ads(work, candidates, as_int(request.ads))
+            _write_slate_pairs(work, tables, wanted, candidates.slots, summary.key, out, first_pair)
+            if work.ranked:
+                write_aggregates(work, row)
+            _forget_ads(work)
+        if wanted.history:
+            recall_request(work.request, tables.history, summary, queries.contexts[index])
+        _copy(work.request, row[REQUEST_START:SLATE_START])
         first_slot += request.ads
         first_pair += request.planned
 
 
 @inline
-def _load_request(
-    scratch: Scratch, tables: Tables, wanted: Row, queries: Queries, index: int, summary: Row, row: Array
+def _read_query(work: Row, tables: Tables, queries: Queries, index: int, summary: Row) -> None:
+    query, request, (tokens, bounds) = work.query, queries.requests[index], queries.tokens
+    query.is_page = request.is_page
+    load_terms(query, tables, tokens[bounds[index] : bounds[index + 1]])
+    for token in tokens[bounds[index + 1] : bounds[index + 1] + LOOSE_TERMS]:  # of the requests to come
+        prefetch_term(tables, token.term)
+    weigh_terms(query, tables, work.request, summary)
+    prefetch_past(tables.history, summary.key)
+    choose_keys(query, tables.query_log, summary)
+    prefetch_translations(query, tables.translations)
+    describe_request(work.request, request, queries.topics[index], summary)
+
+
+@inline
+def _choose_ads(work: Row, candidates: Candidates, first_slot: int, rank: int, ads: int, depth: int) -> int:
+    """List the next ads from `rank` on that need features, and return the rank after them."""
+    work.ranked = 0 if rank else min(ads, depth)
+    count = entries = 0
+    while rank < ads and count < MAX_VISITS:
+        at = first_slot + rank
+        if rank < depth or candidates.slots[at].planned:
+            visit = work.visits[count]
+            visit.slot, visit.row, visit.first, visit.weight = at, candidates.rows[at], entries, 0
+            visit.described = rank < MATCH_DEPTH or candidates.slots[at].planned
+            entries += candidates.prepared.ads[visit.row].terms
+            count += 1
+        rank += 1
+    work.visit_count = count
+    clear(work.pairs, count)
+    begin(work.locals, entries)
+    begin(work.cohesion.classes, MAX_CATEGORIES * count)
+    return rank
+
+
+@inline
+def _ahead(candidates: Candidates, visit: Row, slots: int) -> int:
+    return candidates.rows[min(visit.slot + slots, len(candidates.rows) - 1)]
+
+
+@inline
+def _read_ads(
+    work: Row, tables: Tables, wanted: Row, candidates: Candidates, query_key: np.uint64, ads: int, row: Array
 ) -> None:
-    work, features, request = scratch.work[0], scratch.request[0], queries.requests[index]
-    work.is_page = request.is_page
-    load_terms(work, queries.tokens.tokens[queries.tokens.bounds[index] : queries.tokens.bounds[index + 1]])
-    weigh_terms(work, tables.corpus, tables.query_log, features, summary)
-    choose_keys(work, tables.query_log, summary)
+    """Number the ads' terms, and write their cohesion at each depth."""
+    prepared, depth = candidates.prepared, 0
+    for at in range(work.visit_count):
+        visit = work.visits[at]
+        slot, ad = candidates.slots[visit.slot], prepared.ads[visit.row]
+        prefetch_lines(prepared.ads, _ahead(candidates, visit, ads), 2)
+        if visit.described:
+            prefetch_details(prepared, visit.row, not work.query.is_page)
+        if slot.planned:
+            prefetch_recall(tables.history, slot.ad, query_key)
+        if at < work.ranked:
+            add_score(work, visit, clamped(slot.score))
+        add_items(work, visit, ad, prepared.entries[span(ad)])
+        if at < work.ranked and at + 1 == min(DEPTHS[depth], work.ranked):
+            measure(work, tables.corpus.totals[0], wanted.cohesion)
+            while depth < len(DEPTHS) and at + 1 == min(DEPTHS[depth], work.ranked):
+                _copy(work.cohesion.features, row[depth * PER_DEPTH + COHESION_START : (depth + 1) * PER_DEPTH])
+                depth += 1
+
+
+@inline
+def _relate_terms(work: Row, tables: Tables, wanted: Row) -> None:
+    if wanted.association:
+        list_bids(work, tables)
+    mark_shared(work)
     if wanted.translation:
-        load_translations(work, tables.translations)
-    _describe_request(features, request, queries.topics[index], summary)
-    if wanted.history:
-        _recall_request(features, tables.history, summary, queries.contexts[index])
-    _copy(work.request, row[REQUEST_START:])
+        translate(work, tables.translations)
+    if wanted.association:
+        list_pairs(work, tables)
+    clear(work.ad_terms, 1)
+    work.ad_terms[0].pmi_max = -np.inf
 
 
 @inline
-def _copy(source: Array, target: Array) -> None:
-    for at in range(len(source)):
-        target[at] = source[at]
+def _describe_ads(work: Row, candidates: Candidates, query_topics: Row) -> None:
+    prepared = candidates.prepared
+    for at in range(work.visit_count):
+        visit, pair = work.visits[at], work.pairs[at]
+        slot, ad = candidates.slots[visit.slot], prepared.ads[visit.row]
+        pair.price = 0.0 if np.isnan(slot.bid) else clamped(np.float64(slot.bid))
+        if visit.described:
+            describe_ad(pair, ad, clamped(slot.score), category_match(query_topics, prepared.topics[visit.row]))
+            pair.semantic = candidates.similarities[visit.slot] if len(candidates.similarities) else 0.0
+            places = match(work, pair, ad, prepared.entries[span(ad)], work.entry_locals[visit.first :])
+            match_loosely(work.query, pair, prepared.spellings[span(ad)], places)
 
 
 @inline
-def _clamped(value: float) -> float:
-    return copysign(MAX_MAGNITUDE, value) if abs(value) > MAX_MAGNITUDE else value
+def _compare_ads(work: Row, candidates: Candidates, ads: int) -> None:
+    prepared = candidates.prepared
+    for at in range(work.visit_count):
+        visit = work.visits[at]
+        prefetch_lines(prepared.entries, prepared.ads[_ahead(candidates, visit, ads)].start, 4)
+        ad = prepared.ads[visit.row]
+        compare(work, work.pairs[at], ad, prepared.entries[span(ad)], work.entry_locals[visit.first :])
 
 
 @inline
-def _describe_request(features: Row, request: Row, topics: Row, summary: Row) -> None:
-    features.is_page = request.is_page
-    features.log_candidates = quick_log1p(np.float64(request.ads))
-    features.tcs = topics.confidences[0] if topics.count else 0.0
-    summary.tcs = topics.confidences[0] if topics.count else np.nan
+def _write_slate_pairs(
+    work: Row, tables: Tables, wanted: Row, slots: Array, query_key: np.uint64, out: Extracted, first_pair: int
+) -> None:
+    for at in range(work.visit_count):
+        slot = slots[work.visits[at].slot]
+        if slot.planned:
+            if wanted.history:
+                recall_ad(work.pairs[at], tables.history, slot.ad, query_key)
+            out.slate_slots[first_pair + slot.planned - 1] = work.visits[at].slot
+            _copy(work.pairs[at], out.pairs[first_pair + slot.planned - 1, :PAIRS])
 
 
 @inline
-def _describe_ad(pair: Row, ad: Row, score: float, cms: float) -> None:
-    pair.has_cms = not np.isnan(cms)
-    pair.cms = 0.0 if np.isnan(cms) else cms
-    pair.log_score = 0.0 if np.isnan(score) else copysign(quick_log1p(abs(score)), score)
-    pair.log_bid = quick_log1p(max(pair.price, 0.0))
-    pair.dynamic = ad.dynamic
+def _forget_ads(work: Row) -> None:
+    cohesion = work.cohesion
+    clear_models(work)
+    clear(work.ad_terms, work.locals.numbered + 1)
+    cohesion.weighted = cohesion.scores = 0
+    cohesion.score_mean = cohesion.score_spread = 0.0
 
 
 @inline
-def _recall_request(features: Row, history: Array, summary: Row, context: Array) -> None:
-    features.query_history = click_ratio(past(history, summary.key))
-    features.context_history = 0.0
-    for entry in range(len(context)):
-        if context[entry]:
-            features.context_history += click_ratio(past(history, context[entry]))
-
-
-@inline
-def _recall_ad(pair: Row, history: Array, ad: np.uint64, query: np.uint64) -> None:
-    before = past(history, ad)
-    pair.ad_history = click_ratio(before)
-    pair.past_price = quick_log1p(np.float64(before.price)) if before.prices else pair.log_bid
-    pair.ad_age = quick_log1p(age_days(history, before))
-    pair.pair_history = click_ratio(past(history, mix(query, ad)))
+def _copy(source: Row, target: Array) -> None:
+    """Fill `target` from the start of a record or an array in the workspace."""
+    for at in range(0, len(target), WIDTH):
+        store(target, at, load(source, at), len(target) - at)

@@ -1,41 +1,35 @@
-"""Asks the processor for an ad's data a few candidates early. Waiting for memory would take half the kernel's time."""
+"""Asks the processor for data well before it is read. Waiting for memory would take most of the kernels' time."""
 
-from typing import Any
-
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
-
-from features.jit import Array, inline
-
-_RECORDS_AHEAD, _ENTRIES_AHEAD = 8, 4
-_LINE_BYTES, _ENTRY_LINES = 64, 6
+from features.ads import Prepared
+from features.jit import Array, Row, inline
+from features.kernels.workspace import Tables
+from features.machine import prefetch
+from features.statistics.corpus import prefetch_counts
+from features.statistics.query_log import prefetch_queries
+from features.statistics.translation import SOURCES
 
 
 @inline
-def prefetch_ads(rows: Array, ads: Array, topics: Array, entries: Array, at: int) -> None:
-    """The record comes first, since it says where the entries are."""
-    later, sooner = rows[min(at + _RECORDS_AHEAD, len(rows) - 1)], rows[min(at + _ENTRIES_AHEAD, len(rows) - 1)]
-    _prefetch(ads, later * ads.itemsize)
-    _prefetch(ads, later * ads.itemsize + _LINE_BYTES)
-    for line in range(4):
-        _prefetch(topics, later * topics.itemsize + line * _LINE_BYTES)
-    for line in range(_ENTRY_LINES):
-        _prefetch(entries, ads[sooner].start * entries.itemsize + line * _LINE_BYTES)
+def prefetch_lines(array: Array, index: int, lines: int) -> None:
+    for line in range(lines):
+        prefetch(array, index, line)
 
 
-def _emit_prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """A hint only: an address past the array's end does no harm."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [arguments[1]])
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, into the nearest cache, data
-
-    return types.void(array, types.int64), generate
+@inline
+def prefetch_term(tables: Tables, term: int) -> None:
+    prefetch_counts(tables.corpus, term)
+    prefetch_queries(tables.query_log, term)
 
 
-_prefetch: Any = intrinsic(_emit_prefetch)
+@inline
+def prefetch_translations(query: Row, translations: Array) -> None:
+    for key in range(query.keys):
+        prefetch_lines(translations, query.key_terms[key] & SOURCES - 1, 3)
+
+
+@inline
+def prefetch_details(prepared: Prepared, row: int, with_spellings: bool) -> None:
+    """What only the features beyond the paper's read."""
+    prefetch_lines(prepared.topics, row, 5)
+    if with_spellings:
+        prefetch_lines(prepared.spellings, prepared.ads[row].start, 3)

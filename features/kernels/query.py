@@ -4,12 +4,14 @@ from math import sqrt
 
 import numpy as np
 
-from features.categories.reading import bit_count
 from features.jit import Array, Row, as_int, inline, mix, quick_log1p, quick_log2
-from features.kernels.workspace import KEY_TERMS, LOOSE_TERMS, MAX_QUERY_TERMS, touch
-from features.statistics.corpus import Corpus, idf
+from features.kernels.prefetch import prefetch_term
+from features.kernels.workspace import KEY_TERMS, LOOSE_TERMS, MAX_QUERY_TERMS, Tables
+from features.lanes import INDICES, WIDTH, load, where
+from features.machine import clear
+from features.numbering import begin, enter, find
+from features.statistics.corpus import idf
 from features.statistics.query_log import QueryLog, queries_with
-from features.statistics.translation import TARGETS, UNSEEN_PROBABILITY, row_of
 from features.text import NUMBER
 
 LOGGED_TERMS = 8
@@ -19,70 +21,60 @@ SUMMARY = np.dtype([("key", "u8"), ("terms", "u4", LOGGED_TERMS), ("count", "u4"
 
 
 @inline
-def load_terms(work: Row, tokens: Array) -> None:
-    """Number the query's terms and count them in `query_weight`."""
+def load_terms(query: Row, tables: Tables, tokens: Array) -> None:
+    """Number the query's terms and count them in `weights`."""
+    clear(query.weights, query.terms + 1)
+    begin(query.places, min(len(tokens), MAX_QUERY_TERMS))
     for at in range(len(tokens)):
         token = tokens[at]
-        if work.locals < MAX_QUERY_TERMS or work.local_of[token.term]:
-            local = as_int(touch(work, token.term))
-            work.query_weight[local] += 1
-            if not work.is_page:
-                if local <= LOOSE_TERMS:
-                    work.spellings[local - 1], work.spelling_sizes[local - 1] = token.bigrams, bit_count(token.bigrams)
+        if query.places.numbered < MAX_QUERY_TERMS or find(query.places, token.term):
+            prefetch_term(tables, token.term)
+            place = enter(query.places, token.term)
+            query.weights[place] += np.float32(1)
+            if not query.is_page:
+                query.spellings[min(as_int(place), LOOSE_TERMS + 1)] = token.bigrams
                 if at == 0 or (token.letters > 2 and not token.bigrams & NUMBER):  # the last that is no size or unit
-                    work.head = local
-    work.terms = work.locals
+                    query.head = place
+    query.terms = query.places.numbered
 
 
 @inline
-def weigh_terms(work: Row, corpus: Corpus, log: QueryLog, features: Row, summary: Row) -> None:
+def weigh_terms(query: Row, tables: Tables, features: Row, summary: Row) -> None:
+    corpus, log = tables.corpus, tables.query_log
     highest_idf = quick_log2((corpus.totals[0].ads + 1) / 0.5)
     squares = idf_sum = 0.0
     unknown, rarest, key = 0, np.inf, np.uint64(0)
-    for local in range(1, work.terms + 1):
-        term = work.term[local]
-        work.idfs[local] = idf(corpus, term)
-        work.query_weight[local] *= work.idfs[local]
-        squares += work.query_weight[local] * work.query_weight[local]
-        idf_sum += work.idfs[local]
-        unknown += work.idfs[local] == highest_idf
-        rarest = min(rarest, queries_with(log, term))
+    for place in range(1, query.terms + 1):
+        term = query.places.terms[place]
+        own = idf(corpus, term)
+        weight = query.weights[place] * own
+        query.idfs[place], query.weights[place] = own, weight
+        squares += weight * weight
+        idf_sum += own
+        unknown += own == highest_idf
+        rarest = where(queries_with(log, term) < rarest, queries_with(log, term), rarest)
         key += mix(term, np.uint32(0))
-    work.norm, work.idf_sum, summary.key = sqrt(squares), idf_sum, key
+    query.norm, query.idf_sum, summary.key = sqrt(squares), idf_sum, key
 
     # These are shares of their highest values, so that they hold still while the statistics grow.
-    features.log_query_terms = quick_log1p(np.float64(work.terms))
-    features.query_idf = idf_sum / max(work.terms, 1) / highest_idf
-    features.query_unknown = unknown / max(work.terms, 1) if corpus.totals[0].ads else 0.0
-    features.query_popularity = quick_log1p(rarest) / quick_log1p(log.totals[0].queries + 1) if work.terms else 0.0
+    features.log_query_terms = quick_log1p(np.float64(query.terms))
+    features.query_idf = idf_sum / max(query.terms, 1) / highest_idf
+    features.query_unknown = unknown / max(query.terms, 1) if corpus.totals[0].ads else 0.0
+    features.query_popularity = quick_log1p(rarest) / quick_log1p(log.totals[0].queries + 1) if query.terms else 0.0
 
 
 @inline
-def choose_keys(work: Row, log: QueryLog, summary: Row) -> None:
-    """Rank the terms by IDF, the earlier of equal ones first. Counting vectorises, which beats sorting at this size."""
-    end = np.uint64(work.terms + 1)
-    for local in range(np.uint64(1), end):
-        own, rank = work.idfs[local], np.int32(0)
-        for other in range(np.uint64(1), local):
-            rank = np.int32(rank + (work.idfs[other] >= own))
-        for other in range(local, end):
-            rank = np.int32(rank + (work.idfs[other] > own))
-        work.key_terms[min(rank, KEY_TERMS)] = work.term[local]
-    work.keys, summary.count = min(work.terms, KEY_TERMS), min(work.terms, LOGGED_TERMS)
-    for key in range(work.keys):
-        work.key_queries[key] = queries_with(log, work.key_terms[key])
-    for key in range(summary.count):
-        summary.terms[key] = work.key_terms[key]
-
-
-@inline
-def load_translations(work: Row, translations: Array) -> None:
-    """Mark every term that a key term translates to, so that each ad needs no look-up of its own."""
-    for key in range(work.keys):
-        row = row_of(translations, work.key_terms[key])
-        if row.source == work.key_terms[key] and row.total > 0:
-            for at in range(TARGETS):
-                probability, local = row.counts[at] / row.total, touch(work, row.targets[at])
-                likely = probability >= UNSEEN_PROBABILITY
-                work.translation[local] += probability if likely else np.float32(0)
-                work.translated_by[local] |= np.uint64(likely) << np.uint64(key)
+def choose_keys(query: Row, log: QueryLog, summary: Row) -> None:
+    """Rank the terms by IDF, the earlier of equal ones first. Counting in lanes beats sorting at this size."""
+    for first in range(1, query.terms + 1, WIDTH):
+        own, places = load(query.idfs, first), load(INDICES, 0) + first
+        ranks = places * 0
+        for other in range(1, query.terms + 1):
+            ranks = where((own < query.idfs[other]) | (own == query.idfs[other]) & (places > other), ranks + 1, ranks)
+        for lane in range(min(WIDTH, query.terms + 1 - first)):
+            query.key_terms[min(ranks[lane], KEY_TERMS)] = query.places.terms[first + lane]
+    query.keys, summary.count = min(query.terms, KEY_TERMS), min(query.terms, LOGGED_TERMS)
+    for key in range(query.keys):
+        query.key_queries[key] = queries_with(log, query.key_terms[key])
+    for key in range(LOGGED_TERMS):
+        summary.terms[key] = where(key < query.keys, query.key_terms[key], 0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from features.ads import DESCRIPTION, TITLE
 from features.jit import Array, Row, inline, kernel, quick_log2
+from features.machine import prefetch
 from features.ragged import Ragged
 
 TERM_CELLS = 1 << 18
@@ -35,6 +36,11 @@ def idf(corpus: Corpus, term: int) -> float:
     """log2((N + 1) / (n + 0.5)), for a term that is in n of N ads."""
     ads = corpus.totals[0].ads
     return quick_log2((ads + 1) / (min(corpus.counts[term & (TERM_CELLS - 1)].ads, ads) + 0.5))
+
+
+@inline
+def prefetch_counts(corpus: Corpus, item: int) -> None:
+    prefetch(corpus.counts, item & (TERM_CELLS - 1), 0)
 
 
 @inline

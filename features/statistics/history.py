@@ -3,6 +3,8 @@
 import numpy as np
 
 from features.jit import Array, Row, as_int, inline, kernel, mix, quick_log1p
+from features.lanes import where
+from features.machine import prefetch
 
 CELLS = 1 << 18
 WAYS = 4
@@ -28,8 +30,14 @@ def empty_history() -> Array:
 def past(table: Array, key: np.uint64) -> Row:
     first, found = as_int(key & np.uint64(CELLS - WAYS)), CELLS
     for way in range(WAYS):
-        found = first + way if table[first + way].tag == _tag(key) else found
+        found = where(table[first + way].tag == _tag(key), first + way, found)
     return table[found]
+
+
+@inline
+def prefetch_past(table: Array, key: np.uint64) -> None:
+    for line in range(2):
+        prefetch(table, key & np.uint64(CELLS - WAYS), line)
 
 
 @inline

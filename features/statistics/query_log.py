@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from features.jit import Array, as_int, inline, kernel
+from features.lanes import loader, total, where
+from features.machine import prefetch
 from features.ragged import Ragged
 from features.statistics.corpus import TERM_CELLS
 from features.text import TERMS
@@ -18,6 +20,7 @@ _CHI2_SAMPLE = 1 << 16
 _COUNT_BITS = 23
 _COUNT = (1 << _COUNT_BITS) - 1
 _TOTALS = np.dtype([("queries", "f8"), ("high_chi2", "f8")])
+_load_bucket = loader(WAYS)
 
 
 class QueryLog(NamedTuple):
@@ -40,11 +43,24 @@ def queries_with(log: QueryLog, term: int) -> float:
 def queries_with_both(log: QueryLog, one: int, other: int) -> float:
     """For two different terms."""
     key = _key(one, other)
-    first, count = _bucket(key), 0
-    for way in range(WAYS):
-        cell = log.pairs[first + way]
-        count |= cell & _COUNT if cell >> _COUNT_BITS == key else 0
-    return np.float64(count)
+    cells = _load_bucket(log.pairs, _bucket(key))
+    return np.float64(total(where(cells >> _COUNT_BITS == key, cells & _COUNT, 0)))
+
+
+@inline
+def prefetch_queries(log: QueryLog, term: int) -> None:
+    prefetch(log.terms, term & (TERM_CELLS - 1), 0)
+
+
+@inline
+def prefetch_pair(log: QueryLog, one: int, other: int) -> None:
+    for way in (0, WAYS - 1):
+        prefetch(log.pairs, _bucket(_key(one, other)) + way, 0)
+
+
+@inline
+def terms_of(cells: Any) -> tuple[Any, Any]:
+    return (cells >> _COUNT_BITS) // TERMS, (cells >> _COUNT_BITS) % TERMS
 
 
 @inline
@@ -68,7 +84,7 @@ def find_high_chi2(log: QueryLog) -> None:
     cells = log.pairs[log.pairs != 0][:_CHI2_SAMPLE]
     cells = cells[cells & _COUNT > 0]
     if len(cells):
-        one, other = (log.terms[terms % TERM_CELLS].astype(float) for terms in divmod(cells >> _COUNT_BITS, TERMS))
+        one, other = (log.terms[terms % TERM_CELLS].astype(float) for terms in terms_of(cells))
         values = chi_squared((cells & _COUNT).astype(float), one, other, log.totals["queries"][0])
         log.totals["high_chi2"] = np.quantile(values, CHI2_QUANTILE)
 
