@@ -15,9 +15,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from features.machine import address
+from features.machine import address, intrinsic
 
 WIDTH = 16
 Lanes: TypeAlias = Any
@@ -135,7 +135,7 @@ def loader(width: int) -> Callable[[Any, int], Lanes]:
         lanes = _Lanes(_item(source), width)
 
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return builder.load(_pointer(context, builder, source, *values, lanes), align=1)
+            return builder.load(_pointer(context, builder, source, values[0], values[1], lanes), align=1)
 
         return lanes(source, types.int64), generate
 

@@ -1,13 +1,18 @@
 """Instructions that numba has no name for. They work only in kernels, and check no bounds."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 LINE_BYTES = 64
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """`definition` takes numba's context and the arguments' types. Kernels call the result with the arguments."""
+    return extending.intrinsic(definition)
 
 
 def address(context: Any, builder: Any, source: Any, value: Any) -> Any:
