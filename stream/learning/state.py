@@ -9,6 +9,7 @@ import numpy as np
 from features.columns import family
 from features.jit import Array
 from stream.learning.scaler import Scaler
+from stream.policy.decider import MODELS
 
 FIXED = -1
 FIRST_PRECISION = 300.0
@@ -115,7 +116,7 @@ class ModelState:
             averaged=np.zeros(len(names)),
             margin_spread=1.0,
             calibrator=Belief.new([FIXED], 1.0),
-            record=Record(0.0, 0.0, np.zeros(2), np.zeros(2)),
+            record=Record(0.0, 0.0, np.zeros(len(MODELS)), np.zeros(len(MODELS))),
         )
 
     @property

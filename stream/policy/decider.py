@@ -61,5 +61,5 @@ def new_decider() -> Array:
     """A decider that keeps every ad."""
     decider = np.zeros(1, DECIDER)
     decider["floors"] = TOP
-    decider["curves"] = (THRESHOLD_CURVE, THRESHOLD_CURVE, CMS_CURVE, MODEL_CURVES, MODEL_CURVES + 1, GATE_CURVES)
+    decider["curves"] = (THRESHOLD_CURVE, THRESHOLD_CURVE, CMS_CURVE, *range(MODEL_CURVES, GATE_CURVES + 1))
     return decider

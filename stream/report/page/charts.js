@@ -4,7 +4,7 @@
 const summary = JSON.parse(document.getElementById("summary").textContent);
 const MIN_CLICKS = 10;
 const MAX_SERIES = 8;
-const ORDER = ["gate", "logistic", "perceptron", "cms", "threshold"];
+const ORDER = ["gate", ...Object.keys(summary.curves.calibration), "cms", "threshold"];
 const SHARE = { tickformat: ".0%", hoverformat: ".1%" };
 const SMALL_SHARE = { tickformat: ".1~%", hoverformat: ".2%", rangemode: "tozero" };
 const DECIMAL = { hoverformat: ".3f" };

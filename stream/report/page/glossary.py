@@ -1,11 +1,12 @@
 """What the names on the page mean. A name that is missing here is shown bare."""
 
+from stream.policy.decider import MODELS
+
 POLICIES = {
     "always": "Every ad",
     "threshold": "The ranker's score",
     "cms": "Category filter",
-    "logistic": "Model alone",
-    "perceptron": "Model alone",
+    **dict.fromkeys(MODELS, "Model alone"),
     "gate": "Filter, then model",
 }
 CONTRASTS = {
