@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
@@ -57,6 +58,7 @@ class _Trial(NamedTuple):
     margins: Array
 
 
+@config_context(assume_finite=True, skip_parameter_validation=True)  # checking is a fifth of the many small fits
 def svms(split: Split, kernels: Collection[str] = ()) -> dict[str, Predictions]:
     """`svm` has the best kernel. Each of `kernels` adds `svm_KERNEL`.
 
