@@ -18,7 +18,9 @@ priority. A name that is not a setting is refused, with the nearest one that is.
 | A variable | `SWING_JOIN_WINDOW=5m` |
 | A flag | `--set join.window=5m`, or a command's shortcut such as `--window 5m` |
 
-A duration is seconds, or a number with `ms`, `s`, `m`, `h` or `d`. Outside the file, a list is written with commas.
+A duration is seconds, or a number with `ms`, `s`, `m`, `h` or `d`. A share is `0.97` or `97%`. Outside the file, a list
+is written with commas.
+
 There is one objective: `keep_revenue`, `coverage` or `min_value`. One from a higher source replaces one from a lower.
 """
 

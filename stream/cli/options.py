@@ -66,7 +66,7 @@ def with_settings(**shortcuts: tuple[str, str]) -> Callable[[_Command], _Command
 def split_assignment(assignment: str, example: str = "join.window=5m") -> tuple[str, str]:
     name, equals, value = assignment.partition("=")
     if not equals:
-        raise click.BadParameter(f"{assignment!r} should look like {example}")
+        raise click.BadParameter(f"{assignment!r} should look like NAME=VALUE, such as {example}")
     return name.strip(), value.strip()
 
 

@@ -36,13 +36,11 @@ def _time_us(value: str) -> int:
 
 
 def _share(value: str) -> float:
-    try:
-        share = float(value[:-1]) / 100 if value.endswith("%") else float(value)
-    except ValueError:
-        share = 0.0
-    if not 0 < share <= 1:
+    from stream.settings.base import share
+
+    if not 0 < (found := float(str(share(value)))) <= 1:
         raise ValueError("should be above 0 and at most 1, such as 0.1 or 10%")
-    return share
+    return found
 
 
 @click.command("replay", short_help="Backtest: what withholding ads would have done.")

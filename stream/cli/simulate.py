@@ -18,6 +18,7 @@ from stream.cli.options import (
     protect,
     with_settings,
 )
+from stream.console.words import counted
 from stream.simulate.settings import MAX_REQUESTS, WORLD_ONLY, Faults, Traffic
 
 if TYPE_CHECKING:
@@ -92,6 +93,8 @@ def command(settings: "Settings", output: Path | None, truth: Path | None, total
     from stream.simulate.simulator import Simulator
 
     _refuse_contradictions()
+    if output and {".csv", ".tsv", ".parquet", ".zst", ".bz2", ".xz", ".zip"} & set(output.suffixes):
+        raise click.UsageError(f"{output}: the traffic is JSON Lines, so name a .jsonl or .jsonl.gz file.")
     protect([options["judgments"]], [output, truth, totals], settings)
     if options["realtime"]:
         options["start"] = (datetime.now(UTC) - timedelta(seconds=min(options["backfill"], 1e9))).isoformat()
@@ -112,7 +115,7 @@ def command(settings: "Settings", output: Path | None, truth: Path | None, total
     if totals:
         with opened(totals) as totals_file:
             totals_file.write(encode(found) + b"\n")
-    _say(f"{found.requests:,} requests, {found.clicks:,} clicks, revenue {found.revenue:,}")
+    _say(f"{counted(found.requests, 'request')}, {counted(found.clicks, 'click')}, revenue {found.revenue:,}")
 
 
 def _given(name: str) -> bool:

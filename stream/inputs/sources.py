@@ -21,7 +21,7 @@ from stream.settings.inputs import InputSettings
 
 STANDARD_INPUT = Path("-")
 HEAD_BYTES = 1 << 18
-_NOT_DATA = {".md", ".toml", ".html", ".crc", ".partial"}
+_NOT_DATA = {".md", ".toml", ".html", ".swing", ".crc", ".partial"}
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
@@ -25,6 +26,20 @@ def seconds(value: object) -> object:
     if not match:
         raise ValueError("should be a duration such as 30s, 10m, 2h or 1d")
     return float(match[1]) * _UNIT_SECONDS[match[2] or "s"]
+
+
+def share(value: object) -> object:
+    """Read a share that may be written as a percentage.
+
+    >>> share("97%"), share("0.1")
+    (0.97, 0.1)
+    """
+    if not isinstance(value, str):
+        return value
+    try:
+        return float(Decimal(value.strip().removesuffix("%")) / (100 if "%" in value else 1))
+    except ArithmeticError:
+        raise ValueError("should be a share such as 0.1 or 10%") from None
 
 
 def read_secret(value: SecretStr | None, file: Path | None) -> str:
@@ -60,7 +75,7 @@ def _comma_separated(value: object) -> object:
 
 
 Seconds: TypeAlias = Annotated[float, BeforeValidator(seconds), Field(ge=0, le=366 * 86400)]
-Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+Share: TypeAlias = Annotated[float, BeforeValidator(share), Field(ge=0, le=1)]
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
 
 

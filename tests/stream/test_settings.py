@@ -12,7 +12,7 @@ def file(tmp_path):
 def test_flags_beat_variables_which_beat_the_file(file):
     file.write_text('[join]\nwindow = "5m"\ngrace = 1\n[policy]\nholdout = 0.1\nkeep_revenue = 0.9\n')
     environ = {"SWING_JOIN_GRACE": "2", "SWING_POLICY_HOLDOUT": "0.2"}
-    settings = load_settings(file, {"policy.holdout": "0.3", "policy.coverage": 0.5}, environ)
+    settings = load_settings(file, {"policy.holdout": "30%", "policy.coverage": 0.5}, environ)
     assert (settings.join.window, settings.join.grace, settings.policy.holdout) == (300, 2, 0.3)
     assert settings.policy.objective == ("coverage", 0.5)
 
@@ -28,6 +28,7 @@ def test_a_file_as_windows_saves_it(file):
         ("[join]\nwindw = 5", "Did you mean 'join.window'"),
         ("coverage = 0.5", "Did you mean 'policy.coverage'"),
         ("[policy]\ncoverage = 60", "swing.toml: policy.coverage: Input should be less than or equal to 1"),
+        ('[policy]\ncoverage = "most"', "a share such as"),
         ("[policy]\ncoverage = 0,6", "line 2"),
         ("[policy]\ncoverage = 0.6\nkeep_revenue = 0.9", "both objectives"),
         ('[join]\nwindow = "soon"', "a duration such as"),

@@ -49,6 +49,7 @@ def test_judgments_with_their_own_columns_and_encoding(tmp_path):
         (["-o", "-", "--ctr", "0.1", "--clicked", "0.1"], "--clicked cannot be used with --ctr"),
         (["-o", "-", "--window", "long"], "a duration such as"),
         (["-o", "-", "--candidates", "0"], "candidates should be from 1 to 100"),
+        (["-o", "traffic.csv"], "is JSON Lines"),
         (["-o", "-", "--truth", "-"], "also another output"),
     ],
 )
