@@ -47,6 +47,11 @@ def stacked(arrays: Sequence[Array]) -> Array:
     return np.concatenate([array.view(f"V{array.itemsize}") for array in arrays]).view(arrays[0].dtype)
 
 
+def chained(parts: Sequence[Ragged]) -> Ragged:
+    lengths = np.concatenate([np.diff(part.bounds) for part in parts])
+    return Ragged(stacked([part.values for part in parts]), bounds_of(lengths))
+
+
 def spans(values: Array, starts: Array, lengths: Array) -> Ragged:
     return Ragged(picked(values, span_indices(starts, lengths)), bounds_of(lengths))
 

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import TypeVar
 
+import lz4.frame
 import msgspec
 import numpy as np
 import zstandard
@@ -14,14 +15,15 @@ FORMAT = 1
 """Raised whenever a stored shape changes. `loads` must go on reading every released format."""
 MAX_BYTES = 4 << 30
 
-_MAGIC = b"SWNG"
+_MAGIC, _LZ4_MAGIC = b"SWNG", b"\x04\x22\x4d\x18"
 _NUMBERS, _OBJECTS, _ALIGNED_ROWS = 1, 2, 3
 _Shape = TypeVar("_Shape")
 
 
 def dumps(value: object, *, temporary: bool = False) -> bytes:
     """Encode dataclasses, named tuples, containers, scalars and numpy arrays. `temporary` favours speed over size."""
-    return _MAGIC + bytes([FORMAT]) + zstandard.compress(_encoder.encode(value), -20 if temporary else 1)
+    packed = _encoder.encode(value)
+    return _MAGIC + bytes([FORMAT]) + (lz4.frame.compress(packed) if temporary else zstandard.compress(packed, 1))
 
 
 def loads(data: bytes, shape: type[_Shape], origin: str = "stored data") -> _Shape:
@@ -31,12 +33,18 @@ def loads(data: bytes, shape: type[_Shape], origin: str = "stored data") -> _Sha
     if data[4] > FORMAT:
         raise SwingError(f"{origin}: format {data[4]} is newer than this swing reads ({FORMAT}): upgrade swing")
     try:
-        if zstandard.frame_content_size(data[5:23]) > MAX_BYTES:
-            raise ValueError(f"larger than {MAX_BYTES} bytes")
-        packed = zstandard.decompress(memoryview(data)[5:])
+        packed = _decompress(memoryview(data)[5:])
         return msgspec.msgpack.decode(packed, type=shape, ext_hook=_decode_array, dec_hook=_already_decoded)
-    except (zstandard.ZstdError, msgspec.MsgspecError, ValueError, TypeError) as error:
+    except (zstandard.ZstdError, msgspec.MsgspecError, ValueError, TypeError, RuntimeError) as error:
         raise SwingError(f"{origin}: damaged, or not a {shape.__name__}: {error}") from error
+
+
+def _decompress(frame: memoryview) -> bytes:
+    quick = frame[:4] == _LZ4_MAGIC
+    size = lz4.frame.get_frame_info(frame)["content_size"] if quick else zstandard.frame_content_size(frame[:18])
+    if not 0 < size <= MAX_BYTES:
+        raise ValueError(f"of no stated size, or larger than {MAX_BYTES} bytes")
+    return lz4.frame.decompress(frame) if quick else zstandard.decompress(frame)
 
 
 def _encode_array(value: object) -> object:

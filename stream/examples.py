@@ -1,12 +1,13 @@
 """Scored and labelled requests: what a joiner hands to the learner."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from features.extractor import CONTEXT_ENTRIES
 from features.jit import Array
-from features.ragged import picked
+from features.ragged import bounds_of, picked, stacked
 from features.statistics.bundle import Observations
 
 EXAMPLE = np.dtype(
@@ -19,6 +20,7 @@ EXAMPLE = np.dtype(
         ("weight", "f4"),  # in a backtest: 1 / p_show if the planned slate was shown whole, else 0
         ("label_weight", "f4"),  # the same, but 1 for a trimmed slate, which its features describe as it was
         ("p_show", "f4"),
+        ("draw", "f4"),  # it is in every sample of a larger share than this
         ("planned", "u2"),
         ("shown", "u2"),
         ("clicks", "u2"),
@@ -80,6 +82,44 @@ class Examples:
             observations=self.observations.only(wanted, ads[self.ads["clicked"]]),
         )
 
+    def halves(self) -> list["Examples"]:
+        first = np.arange(len(self)) < len(self) // 2
+        parts = (self.only(first), self.only(~first))
+        return [replace(part, observations=part.observations.half(which)) for which, part in enumerate(parts)]
+
+    @classmethod
+    def concatenate(cls, blocks: Sequence["Examples"]) -> "Examples":
+        """Blocks that follow each other, and are alike in `phase` and `settled`. It has the last one's `version`."""
+        requests, firsts = stacked([block.requests for block in blocks]), bounds_of(np.array(list(map(len, blocks))))
+        placements, requests["placement"] = _relabelled([(b.placements, b.requests["placement"]) for b in blocks])
+        comparisons, requests["comparison"] = _relabelled([(b.comparisons, b.requests["comparison"]) for b in blocks])
+        return replace(
+            blocks[-1],
+            placements=placements,
+            comparisons=comparisons,
+            requests=requests,
+            scores=stacked([block.scores for block in blocks]),
+            ads=stacked([block.ads for block in blocks]),
+            verdicts=stacked([block.verdicts for block in blocks]),
+            sampled=stacked([block.sampled + first for block, first in zip(blocks, firsts, strict=False)]),
+            rows=stacked([block.rows for block in blocks]),
+            row_weights=stacked([block.row_weights for block in blocks]),
+            observations=Observations.concatenate([block.observations for block in blocks]),
+        )
+
     def ads_kept(self, policy: int) -> Array:
         """How many ads of each request a policy keeps."""
         return np.bincount(self.owners()[self.verdicts["kept"] >> policy & 1 > 0], minlength=len(self))
+
+
+def distinct(values: Sequence) -> tuple[list, Array]:
+    """The distinct values in the order of their first use, and each value's index among them."""
+    index = {value: number for number, value in enumerate(dict.fromkeys(values))}
+    return list(index), np.fromiter(map(index.__getitem__, values), np.int64, len(values))
+
+
+def _relabelled(parts: Sequence[tuple[list[str], Array]]) -> tuple[list[str], Array]:
+    """Several lists of labels, each with indices into it, as one list and the indices into that."""
+    labels, numbers = distinct([label for own, _ in parts for label in own])
+    firsts = bounds_of(np.array([len(own) for own, _ in parts]))
+    return labels, stacked([numbers[first:][indices] for (_, indices), first in zip(parts, firsts, strict=False)])

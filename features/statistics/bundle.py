@@ -1,5 +1,6 @@
 """All the statistics together, and how they grow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -9,7 +10,7 @@ from features.ads import BID_PHRASE, DESCRIPTION, TITLE
 from features.categories.agreement import add_agreement
 from features.categories.learned import Learned, empty_learned, learn
 from features.jit import Array
-from features.ragged import Ragged, kept, spans
+from features.ragged import Ragged, chained, kept, picked, spans, stacked
 from features.statistics.corpus import Corpus, add_ads, empty_corpus
 from features.statistics.history import empty_history
 from features.statistics.query_log import QueryLog, add_queries, empty_query_log, find_high_chi2
@@ -25,6 +26,10 @@ class NewAds(NamedTuple):
     entries: Ragged
     landing_terms: Ragged
     topics: Array
+
+    def only(self, wanted: Array) -> "NewAds":
+        entries, landing_terms = _only(self.entries, wanted), _only(self.landing_terms, wanted)
+        return NewAds(self.fingerprints[wanted], entries, landing_terms, picked(self.topics, wanted))
 
 
 class Observations(NamedTuple):
@@ -44,6 +49,18 @@ class Observations(NamedTuple):
             clicked_queries=_only(self.clicked_queries, clicks),
             clicked_ads=_only(self.clicked_ads, clicks),
         )
+
+    def half(self, which: int) -> "Observations":
+        """The first or second half of what belongs to no one request."""
+        ads = self.ads.only(np.arange(len(self.ads.fingerprints)) % 2 == which)
+        return self._replace(ads=ads, agreement=self.agreement / 2)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Observations"]) -> "Observations":
+        ads, queries, clicked_queries, clicked_ads, agreements = zip(*parts, strict=True)
+        fingerprints, entries, landing_terms, topics = zip(*ads, strict=True)
+        new = NewAds(stacked(fingerprints), chained(entries), chained(landing_terms), stacked(topics))
+        return cls(new, chained(queries), chained(clicked_queries), chained(clicked_ads), np.sum(agreements, axis=0))
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,5 +1,6 @@
 """Joins clicks to impressions. It holds clicks and a small header of each impression, never the impressions."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,12 @@ class Joined(NamedTuple):
     impressions: Impressions
     prices_nanos: Array
     """For each slot: the price of its click, `NO_PRICE` or `NOT_CLICKED`."""
+
+    def split(self, size: int) -> Iterator["Joined"]:
+        first = 0
+        for block in self.impressions.split(size):
+            yield Joined(block, self.prices_nanos[first : first + len(block.slots)])
+            first += len(block.slots)
 
 
 def headers_of(impressions: Impressions) -> Array:

@@ -9,15 +9,15 @@ from kafka import TopicPartition
 from kafka.producer.future import FutureRecordMetadata
 
 from features.jit import Array
-from stream import codec, logs
+from stream import logs
 from stream.counts import Counts
 from stream.kafka import topics
 from stream.kafka.index import HEADERS
 from stream.kafka.lane import Closed, Lane
 from stream.kafka.member import Bookmark, Member
 from stream.kafka.reading import Shelf
-from stream.kafka.records import BLOCK_ROWS, Lesson
-from stream.kafka.teacher import SUMMARY_ROWS, Teacher
+from stream.kafka.records import Lesson, encoded
+from stream.kafka.teacher import Teacher
 from stream.metrics.status import Status
 from stream.settings import Settings
 
@@ -46,15 +46,21 @@ class Joiner:
         self._read()
         if not self._member.steady:
             return
+        idle_s = self._settings.kafka.idle
         self._own_status.restoring = any(lane.restoring for lane in self._lanes.values())
         if self._own_status.restoring:
             self._restore()
-        elif self._busy or time.monotonic() - self._closed_at_s >= min(0.5, self._settings.kafka.idle / 2):
+        elif self._busy or time.monotonic() - self._closed_at_s >= min(0.5 * self._stride, idle_s / 2):
             self._closed_at_s = time.monotonic()
             self._close_windows()
 
     def finish(self) -> None:
         """Each step commits its own work."""
+
+    @property
+    def _stride(self) -> int:
+        """A busy learner spends a millisecond or two on each step, however many requests it has."""
+        return 2 if self._teacher.summarizing else 1
 
     def _read(self) -> None:
         polled = self._member.poll(0 if self._busy else 0.1)
@@ -100,7 +106,7 @@ class Joiner:
     def _close_windows(self) -> None:
         now_s, self._busy = time.time(), False
         ready = self._ready(now_s)
-        chosen = _earliest(ready, SUMMARY_ROWS - BLOCK_ROWS if self._teacher.summarizing else STEP_REQUESTS)
+        chosen = _earliest(ready, STEP_REQUESTS * self._stride)
         times_us = [time_us for lane, rows in ready.items() if (time_us := _first_us(lane, rows)) is not None]
         overdue = time.monotonic() - self._teacher.wrote_at_s > _QUIET_COMMIT_S
         if not times_us and not any(overdue or lane.has_news for lane in self._lanes.values()):
@@ -121,8 +127,8 @@ class Joiner:
             counts.add(lane_counts)
         joined = [block for each in closed for block in each.joined]
         lessons = list(self._teacher.lessons(joined))
-        lessons += [codec.dumps(Lesson(outcomes=outcomes)) for each in closed for outcomes in each.outcomes]
-        lessons.append(codec.dumps(Lesson(counts=counts, next_us=next_us)))
+        lessons += [encoded(Lesson(outcomes=outcomes)) for each in closed for outcomes in each.outcomes]
+        lessons.append(encoded(Lesson(counts=counts, next_us=next_us)))
 
         sent: list[FutureRecordMetadata] = []
         send = self._member.transactions.send

@@ -1,9 +1,11 @@
 """What the roles send each other."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from features.jit import Array
+from stream import codec
 from stream.counts import Counts
 from stream.events.blocks import Impressions
 from stream.examples import Examples
@@ -11,6 +13,8 @@ from stream.kafka.watermarks import Mark
 from stream.pipeline.summary import Summary
 
 BLOCK_ROWS = 1024
+
+_Block = TypeVar("_Block", Impressions, Examples)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +52,16 @@ class Lesson:
 
 
 def fitted(
-    block: Impressions, encode: Callable[[Impressions, int], bytes], limit_bytes: int, first_slot: int = 0
-) -> Iterator[tuple[Impressions, bytes]]:
-    """Halve a block until each part's encoding fits. `encode` also gets where the part's slots start in the block."""
-    value = encode(block, first_slot)
+    block: _Block, encode: Callable[[_Block], bytes], halves: Callable[[_Block], Iterable[_Block]], limit_bytes: int
+) -> Iterator[tuple[_Block, bytes]]:
+    """Halve a block until each part's encoding fits."""
+    value = encode(block)
     if len(value) <= limit_bytes or len(block) == 1:
         yield block, value
         return
-    for half in block.split((len(block) + 1) // 2):
-        yield from fitted(half, encode, limit_bytes, first_slot)
-        first_slot += len(half.slots)
+    for half in halves(block):
+        yield from fitted(half, encode, halves, limit_bytes)
+
+
+def encoded(record: ClickBlock | Impressions | Lesson) -> bytes:
+    return codec.dumps(record, temporary=True)

@@ -24,7 +24,7 @@ from stream.kafka.chunks import CHUNK_BYTES
 from stream.kafka.intake import PARSED_AT_ONCE, SourceReader
 from stream.kafka.member import Bookmark, Member
 from stream.kafka.reading import place
-from stream.kafka.records import BLOCK_ROWS, ClickBlock, Report, fitted
+from stream.kafka.records import BLOCK_ROWS, ClickBlock, Report, encoded, fitted
 from stream.kafka.unpacking import unpack_quickly
 from stream.kafka.watermarks import Mark, Source, stretches, wild_from_us
 from stream.lift.comparisons import OUTCOME_LAG_US
@@ -61,6 +61,8 @@ class Rekeyer:
         self._pending = _Pending()
         self._topics: set[str] = set()
         self._looked_at_s = -np.inf
+        self._block_rows = BLOCK_ROWS
+        """As many impressions as would have fitted last time, so that few blocks have to be halved."""
 
     def step(self) -> None:
         self._find_topics()
@@ -149,22 +151,24 @@ class Rekeyer:
             self._write_outcomes(stacked([batch.outcomes for batch in pending.batches]))
         for partition in range(self._partitions):
             block = ClickBlock(report=report, counts=counts if partition == 0 and counts.records else None)
-            self._send(topics.CLICK_BLOCKS, codec.dumps(block), partition)
+            self._send(topics.CLICK_BLOCKS, encoded(block), partition)
 
     def _write_impressions(self, impressions: Impressions) -> None:
         """The headers say where their block is, so the blocks have to be stored first."""
-        sent = [
-            (partition, headers_of(block), self._send(topics.IMPRESSION_BLOCKS, value, partition))
-            for partition, rows in self._routes(impressions.requests)
-            for block, value in fitted(impressions.take(rows), lambda part, _: codec.dumps(part), CHUNK_BYTES)
-        ]
+        sent, size = [], 0
+        for partition, rows in self._routes(impressions.requests, self._block_rows):
+            for block, value in fitted(impressions.take(rows), encoded, _halves, CHUNK_BYTES):
+                sent.append((partition, headers_of(block), self._send(topics.IMPRESSION_BLOCKS, value, partition)))
+                size += len(value)
+        if size:
+            self._block_rows = min(BLOCK_ROWS, 1 + int(0.9 * CHUNK_BYTES * len(impressions) / size))
         self._member.transactions.flush()
         for partition, headers, stored in sent:
-            self._send(topics.CLICK_BLOCKS, codec.dumps(ClickBlock(headers, stored.get().offset)), partition)
+            self._send(topics.CLICK_BLOCKS, encoded(ClickBlock(headers, stored.get().offset)), partition)
 
     def _write_clicks(self, clicks: Array) -> None:
-        for partition, rows in self._routes(clicks):
-            self._send(topics.CLICK_BLOCKS, codec.dumps(ClickBlock(clicks=picked(clicks, rows))), partition)
+        for partition, rows in self._routes(clicks, BLOCK_ROWS):
+            self._send(topics.CLICK_BLOCKS, encoded(ClickBlock(clicks=picked(clicks, rows))), partition)
 
     def _write_outcomes(self, outcomes: Array) -> None:
         """Each block spans little time, so that the learner gets it with the requests of that time."""
@@ -172,9 +176,9 @@ class Rekeyer:
         periods = outcomes["ts_us"] // (OUTCOME_LAG_US // 2)
         for part in np.split(outcomes, np.flatnonzero(np.diff(periods)) + 1):
             for start in range(0, len(part), BLOCK_ROWS):
-                self._send(topics.CLICK_BLOCKS, codec.dumps(ClickBlock(outcomes=part[start : start + BLOCK_ROWS])))
+                self._send(topics.CLICK_BLOCKS, encoded(ClickBlock(outcomes=part[start : start + BLOCK_ROWS])))
 
-    def _routes(self, events: Array) -> Iterator[tuple[int, Array]]:
+    def _routes(self, events: Array, most_rows: int) -> Iterator[tuple[int, Array]]:
         """The partition and the rows of each block. It goes by the hash's high bits, as the join uses the low ones."""
         order = np.argsort(events["ts_us"], kind="stable")
         partitions = (events["request"][order] >> 32) % self._partitions
@@ -182,7 +186,11 @@ class Rekeyer:
         for partition in np.unique(partitions).tolist():
             own = np.flatnonzero(partitions == partition)
             for rows in np.split(order[own], np.flatnonzero(np.diff(stretch[own])) + 1):
-                yield from ((partition, part) for part in np.array_split(rows, -(-len(rows) // BLOCK_ROWS)))
+                yield from ((partition, part) for part in np.array_split(rows, -(-len(rows) // most_rows)))
+
+
+def _halves(block: Impressions) -> Iterator[Impressions]:
+    return block.split((len(block) + 1) // 2)
 
 
 def _dead_letter(record: ConsumerRecord, error: BadRecord) -> bytes:

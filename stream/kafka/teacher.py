@@ -5,18 +5,19 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
 from features.ragged import span_indices
-from stream import codec
 from stream.events.blocks import Impressions
 from stream.events.catalogue import Catalogue
+from stream.examples import Examples
 from stream.join import Joined
 from stream.kafka.catalogue import CatalogueTopic
 from stream.kafka.models import ModelsTopic
-from stream.kafka.records import BLOCK_ROWS, Lesson, fitted
+from stream.kafka.records import BLOCK_ROWS, Lesson, encoded, fitted
 from stream.kafka.topics import MAX_MESSAGE_BYTES
 from stream.pipeline.knowledge import Knowledge
 from stream.pipeline.publisher import model_of
@@ -26,8 +27,6 @@ from stream.settings import Settings
 from stream.version import Version, Versions
 
 MAX_UNLEARNED_STEPS = 1
-SUMMARY_ROWS = 16_384
-"""The learner spends about a millisecond on a summary, however many requests it stands for."""
 
 
 class Teacher:
@@ -64,24 +63,25 @@ class Teacher:
         if not blocks:
             return
         self._ads.refresh()
-        joined = _in_time_order(blocks)
-        for run, version in by_version(joined, self._versions(joined.impressions)):
-            encode, first_slot = partial(self._encode, run, self._sampling_as_newest(version)), 0
-            for block in run.impressions.split(SUMMARY_ROWS if self.summarizing else BLOCK_ROWS):
-                yield from (value for _, value in fitted(block, encode, MAX_MESSAGE_BYTES // 2, first_slot))
-                first_slot += len(block.slots)
+        scored = self._scored(_in_time_order(blocks))
+        if self.summarizing:
+            scored = (Examples.concatenate(list(alike)) for _, alike in groupby(scored, attrgetter("phase", "settled")))
+        for examples in scored:
+            yield from (value for _, value in fitted(examples, self._encode, Examples.halves, MAX_MESSAGE_BYTES // 2))
 
     def wrote(self, offset: int, blocks: list[Joined]) -> None:
         self.wrote_at_s = time.monotonic()
         if times_us := [int(each.impressions.requests["ts_us"].min()) for each in blocks if len(each.impressions)]:
             self._unlearned.append((offset, min(times_us)))
 
-    def _encode(self, run: Joined, version: Version, block: Impressions, first_slot: int) -> bytes:
-        part = Joined(block, run.prices_nanos[first_slot : first_slot + len(block.slots)])
-        examples, brief = self._scorer.examples(part, version), self._models.progress.brief
-        if brief is None:
-            return codec.dumps(Lesson(examples))
-        return codec.dumps(Lesson(summary=summarize(examples, block.requests["request"], brief)))
+    def _scored(self, joined: Joined) -> Iterator[Examples]:
+        for run, version in by_version(joined, self._versions(joined.impressions)):
+            for block in run.split(BLOCK_ROWS):
+                yield self._scorer.examples(block, self._sampling_as_newest(version))
+
+    def _encode(self, examples: Examples) -> bytes:
+        brief = self._models.progress.brief
+        return encoded(Lesson(summary=summarize(examples, brief)) if brief else Lesson(examples))
 
     def _sampling_as_newest(self, version: Version) -> Version:
         """The version that scores may be a window old, blank or pinned. The newest knows what the learner can take."""

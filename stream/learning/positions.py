@@ -48,7 +48,7 @@ class Positions:
 
 
 def column_of(positions: Array) -> Array:
-    return np.clip(positions, 1, MAX_POSITIONS).astype(np.int64) - 1
+    return np.minimum(np.maximum(positions, 1, dtype=np.int64), MAX_POSITIONS) - 1
 
 
 def base_logits(ctr: Array) -> Array:

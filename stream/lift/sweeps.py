@@ -13,20 +13,13 @@ from stream.policy.curves import REQUESTS, kept_by_cut
 from stream.policy.decider import ALWAYS, CMS_CURVE, GATE, GATE_CURVES, POLICIES, STEPS, TCS_CURVE, new_decider
 
 
-def at_coverage(
-    tally: Tally, coverage: float, phases: slice = WITH_A_MODEL, gate_curve: int = GATE_CURVES
-) -> dict[str, PolicyFigures | None]:
-    """Each policy but `always` at one coverage, or None for one that cannot go that low.
-
-    `gate_curve` is the gate's CMS cut-off, as in a decider's `curves[GATE]`.
-    """
-    return {name: figures[0] for name, figures in by_coverage(tally, [coverage], phases, gate_curve).items()}
-
-
 def by_coverage(
     tally: Tally, coverages: list[float], phases: slice = WITH_A_MODEL, gate_curve: int = GATE_CURVES
 ) -> dict[str, list[PolicyFigures | None]]:
-    """`at_coverage` for each of `coverages`."""
+    """Each policy but `always` at each coverage, or None where it cannot go that low.
+
+    `gate_curve` is the gate's CMS cut-off, as in a decider's `curves[GATE]`.
+    """
     curves = new_decider()["curves"][0]
     curves[GATE] = gate_curve
     cuts = {name: _cuts(tally, phases, curves[policy]) for policy, name in enumerate(POLICIES) if policy != ALWAYS}

@@ -1,6 +1,6 @@
 """A block of impressions and a version in; features, scores and examples out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from typing import NamedTuple
 
@@ -12,10 +12,10 @@ from features.kernels.extract import Extracted
 from stream.events.blocks import NOT_CLICKED, Impressions
 from stream.events.catalogue import Catalogue
 from stream.events.schema import NANOS
-from stream.examples import EXAMPLE, SLATE_AD, Examples
+from stream.examples import EXAMPLE, SLATE_AD, Examples, distinct
 from stream.join import Joined
 from stream.pipeline.featurizer import Featurizer, details
-from stream.policy.arms import for_training
+from stream.policy.arms import training_draws
 from stream.policy.scoring import MAX_SLATE, SCORES, VERDICT, score
 from stream.version import Version, Versions
 
@@ -64,9 +64,9 @@ class Scorer:
         block, model = joined.impressions, version.model
         scored = self.score(block, version)
         ads = _slate_ads(joined, scored.features.slate_slots)
-        placements, placement_of = _distinct(block.placements.tolist())
-        extras, extras_of = _distinct(block.extras.tolist())
-        comparisons, comparison_of = _distinct(
+        placements, placement_of = distinct(block.placements.tolist())
+        extras, extras_of = distinct(block.extras.tolist())
+        comparisons, comparison_of = distinct(
             [(details(each).model_version or "").partition(":")[2] for each in extras]
         )
 
@@ -74,7 +74,8 @@ class Scorer:
         requests["query"], requests["context"] = scored.features.queries["key"], scored.requests.contexts
         requests["placement"], requests["comparison"] = placement_of, comparison_of[extras_of]
         shares = np.where(requests["clicks"] > 0, model.train_clicked, model.train_unclicked)
-        sampled = np.flatnonzero(for_training(block.requests["request"], shares) & (requests["label_weight"] > 0))
+        requests["draw"] = training_draws(block.requests["request"])
+        sampled = np.flatnonzero((requests["draw"] < shares) & (requests["label_weight"] > 0))
         extractor = self.featurizer(model.recipe).extractor
         rows = scored.features.rows[sampled]
         return Examples(
@@ -104,12 +105,6 @@ def by_version(joined: Joined, versions: Versions) -> Iterator[tuple[Joined, Ver
         prices = joined.prices_nanos[bounds[start] : bounds[stop]]
         yield Joined(block.slice(start, stop), prices), versions.at(int(times_us[start]))
         start = stop
-
-
-def _distinct(values: Sequence) -> tuple[list, Array]:
-    """The distinct values in the order of their first use, and each value's index among them."""
-    index = {value: number for number, value in enumerate(dict.fromkeys(values))}
-    return list(index), np.fromiter(map(index.__getitem__, values), np.int64, len(values))
 
 
 def _slate_ads(joined: Joined, slots: Array) -> Array:

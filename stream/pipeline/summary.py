@@ -3,16 +3,14 @@
 from copy import deepcopy
 from dataclasses import dataclass
 
-from features.jit import Array
 from stream.examples import Examples
 from stream.learning.positions import Positions
 from stream.lift.comparisons import Comparisons, Outline
 from stream.lift.tally import Tally, TallyPart
 from stream.pipeline.placed import Placed
-from stream.policy.arms import for_training
 from stream.version import Terms
 
-SAMPLED_PER_TRAINED = 16
+SAMPLED_PER_TRAINED = 8
 """Statistics and cut-offs take in this many requests for each row that `learning.max_rate` allows."""
 
 
@@ -39,13 +37,13 @@ class Summary:
     sample: Examples
 
 
-def summarize(examples: Examples, request_keys: Array, brief: Brief) -> Summary:
+def summarize(examples: Examples, brief: Brief) -> Summary:
     """The sample has every training row, so the models learn what they would from the whole block."""
     positions, tally = deepcopy(brief.positions), Tally()
     block = Placed.of(examples, positions)
     expected, curves = block.measure(positions.ctr())
     tally.add(examples, block.places, expected, curves)
-    wanted = for_training(request_keys, brief.share)
+    wanted = examples.requests["draw"] < brief.share
     wanted[examples.sampled] = True
     return Summary(
         len(examples),

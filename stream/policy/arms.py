@@ -28,6 +28,6 @@ def in_sample(users: Array, share: float) -> Array:
     return _draws(users, _SAMPLE_SALT) < share
 
 
-def for_training(requests: Array, shares: Array | float) -> Array:
-    """A larger share keeps every request that a smaller one had."""
-    return _draws(requests, _TRAINING_SALT) < shares
+def training_draws(requests: Array) -> Array:
+    """In single precision, and below 1 all the same."""
+    return np.minimum(_draws(requests, _TRAINING_SALT), 1 - 2.0**-24).astype(np.float32)

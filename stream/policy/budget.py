@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from features.jit import Array, Row
+from features.jit import Array, Row, kernel
 from stream.policy import curves
 from stream.policy.curves import CLICKS, EXPECTED, REQUESTS, REVENUE, kept_by_cut
 from stream.policy.decider import (
@@ -68,9 +68,8 @@ class Budget:
     def count(self, levels: Array, first_ads: Array) -> None:
         """Add slates, given each ad's level on each curve. A slate has its levels, shown or not, so needs no weight."""
         if len(first_ads):
-            cells = np.maximum.reduceat(levels, first_ads) + LEVELS * np.arange(CURVES)
             self.requests *= np.exp(-len(first_ads) / RECENT_REQUESTS)
-            self.requests += np.bincount(cells.ravel(), minlength=self.requests.size).reshape(CURVES, LEVELS)
+            _count_slates(levels, first_ads, self.requests)
 
     def remember(self, ranked_by: Array) -> None:
         self.recent = np.concatenate([self.recent, ranked_by])[-RECENT_SCORES:]
@@ -107,6 +106,17 @@ class Budget:
         for policy in range(len(POLICIES)):
             if policy != ALWAYS:
                 decider["cuts"][policy] = cuts[decider["curves"][policy]]
+
+
+@kernel
+def _count_slates(levels: Array, first_ads: Array, requests: Array) -> None:
+    for slate in range(len(first_ads)):
+        end = first_ads[slate + 1] if slate + 1 < len(first_ads) else len(levels)
+        for curve in range(CURVES):
+            highest = 0
+            for at in range(first_ads[slate], end):
+                highest = max(highest, levels[at, curve])
+            requests[curve, highest] += 1
 
 
 def set_filter(decider: Row, settings: PolicySettings) -> None:

@@ -194,6 +194,7 @@ def test_a_block_survives_reordering_and_storage():
         (b"\x80\x04pickle", "not written by swing"),
         (b"SWNG\x63", "upgrade swing"),
         (codec.dumps([1] * 99)[:-3], "damaged"),
+        (codec.dumps([1] * 99, temporary=True)[:-3], "damaged"),
     ],
 )
 def test_stored_data_that_cannot_be_read_says_why(data, words):

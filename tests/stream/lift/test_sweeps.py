@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
 
-from stream.lift.sweeps import at_coverage, by_cms_cutoff, by_tcs_cutoff
+from stream.lift.sweeps import by_cms_cutoff, by_coverage, by_tcs_cutoff
 from stream.lift.tally import Tally
 from stream.policy.decider import CMS_CURVE, FILTERED, GATE_CURVES, MODEL_CURVES, STEPS, TCS_CURVE, TOP
 from tests.stream.lift.traffic import block, ledger_of, users
+
+
+def at_coverage(tally, coverage, **options):
+    return {name: figures[0] for name, figures in by_coverage(tally, [coverage], **options).items()}
 
 
 @pytest.fixture(scope="module")

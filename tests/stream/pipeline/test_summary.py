@@ -9,6 +9,7 @@ from stream import codec
 from stream.events.catalogue import Catalogue
 from stream.events.pack import pack
 from stream.events.parse import parse_object
+from stream.examples import Examples
 from stream.inputs.log import Log
 from stream.lift.tally import Tally
 from stream.pipeline.learner import Learner, first_state
@@ -23,10 +24,9 @@ SETTINGS = settings_of(join__window=60, learning__max_rate=0.5, learning__batch=
 
 
 def scored(events):
-    """Each block's examples and the keys of its requests."""
     catalogue, blocks = Catalogue(bounded=False), []
     backtest = Backtest(SETTINGS, catalogue)
-    backtest.observers.append(lambda joined, each: blocks.append((each, joined.impressions.requests["request"])))
+    backtest.observers.append(lambda _, examples: blocks.append(examples))
     with Log(SETTINGS, on_reject=print) as log:
         log.add(pack([parse_object(event) for event in events]))
         run(log, SETTINGS, catalogue, [backtest], lambda _: None)
@@ -35,9 +35,9 @@ def scored(events):
 
 def taught(blocks, brief_of):
     learner = Learner(SETTINGS, first_state(SETTINGS))
-    for examples, keys in blocks:
+    for examples in blocks:
         if brief := brief_of(learner):
-            learner.add_summary(codec.loads(codec.dumps(summarize(examples, keys, brief)), Summary))
+            learner.add_summary(codec.loads(codec.dumps(summarize(examples, brief)), Summary))
         else:
             learner.add(examples)
     return learner
@@ -61,7 +61,7 @@ def assert_same_tally(one, other):
 
 def test_a_busy_learner_measures_every_request_and_trains_on_the_same_rows(blocks):
     whole, spared = taught(blocks, lambda _: None), taught(blocks, Learner.brief)
-    assert spared.brief().share == pytest.approx(16 * 0.5 / 50, rel=0.2)
+    assert spared.brief().share == pytest.approx(8 * 0.5 / 50, rel=0.2)
     assert spared.knowledge.progress.requests < whole.knowledge.progress.requests / 2
     assert_same_tally(spared.ledger.tally, whole.ledger.tally)
     assert spared.knowledge.models.clicks == whole.knowledge.models.clicks
@@ -70,7 +70,7 @@ def test_a_busy_learner_measures_every_request_and_trains_on_the_same_rows(block
 
 
 def test_a_sample_keeps_each_request_with_its_own_ads_rows_and_words(blocks):
-    examples = blocks[-2][0]
+    examples = blocks[-2]
     wanted = np.arange(len(examples)) % 3 == 0
     sample, rest = examples.only(wanted), examples.only(~wanted)
     assert np.array_equal(np.bincount(sample.owners(), sample.ads["clicked"]), sample.requests["clicks"])
@@ -84,11 +84,26 @@ def test_a_sample_keeps_each_request_with_its_own_ads_rows_and_words(blocks):
     assert len(seen.clicked_ads.bounds) == len(clicked) + 1
 
 
+def test_halves_and_concatenated_blocks_teach_what_the_whole_does(blocks):
+    whole = blocks[0]
+    first, second = whole.halves()
+    ads = [part.observations.ads.fingerprints.tolist() for part in (whole, first, second)]
+    assert sorted(ads[0]) == sorted(ads[1] + ads[2])
+    assert min(map(len, ads)) > 100
+    renamed = replace(second, placements=second.placements[::-1], requests=second.requests.copy())
+    renamed.requests["placement"] = len(second.placements) - 1 - second.requests["placement"]
+    again = Examples.concatenate([first, renamed])
+    unordered = {"ads": whole.observations.ads}
+    assert codec.dumps(replace(again, observations=again.observations._replace(**unordered))) == codec.dumps(whole)
+    counts = [taught([each], lambda _: None).knowledge.statistics.corpus.counts["ads"] for each in (whole, again)]
+    assert np.array_equal(*counts)
+
+
 def test_placements_that_the_brief_does_not_know_get_their_own_rows():
     blocks = scored([impression(each, each / 100, placement=f"p{each // 50 * 7 % 80}") for each in range(4000)])
     whole = taught(blocks, lambda _: None)
     stale = Brief(0.0, first_state(SETTINGS).knowledge.positions, [], whole.terms)
-    spared = taught([(replace(each, sampled=each.sampled[:0]), keys) for each, keys in blocks], lambda _: stale)
+    spared = taught([replace(each, sampled=each.sampled[:0]) for each in blocks], lambda _: stale)
     assert spared.knowledge.positions.names == whole.knowledge.positions.names
     assert np.array_equal(spared.ledger.tally.by_position, whole.ledger.tally.by_position)
 
