@@ -15,6 +15,8 @@ from stream.events.scan import keys, overlapping_words
 from stream.events.schema import Click, Event, Outcome
 from stream.events.slates import SMALLEST_CANDIDATE, STRAY_AD, USUAL, fill
 
+AT_ONCE = 256
+"""So few records that their objects are still in the processor's cache when they are packed."""
 _pack_request = struct.Struct("=q32xf6xB?x").pack
 """The columns of `REQUEST` that `fill` does not write: `ts_us`, `p_show`, `arm` and `is_page`."""
 _encode = msgspec.json.Encoder().encode
@@ -57,12 +59,14 @@ def pack_impressions(events: Sequence[schema.Impression | quick.Impression]) -> 
 
 def pack_usual(records: Sequence[bytes], kind: str | None = None) -> tuple[Impressions, Array]:
     """The JSON records that are impressions spelled in the usual way, and their indices. None is refused here."""
-    events, rows = quick.read_outlines(records, kind)
-    block, findings, worst = _packed(events)
-    if worst == USUAL:
-        return block, np.array(rows, np.int64)
-    usual = np.flatnonzero(findings == USUAL)
-    return block.take(usual), np.array(rows, np.int64)[usual]
+    blocks, indices = [], []
+    for start in range(0, len(records) or 1, AT_ONCE):
+        events, rows = quick.read_outlines(records[start : start + AT_ONCE], kind)
+        block, findings, worst = _packed(events)
+        usual = np.flatnonzero(findings == USUAL)
+        blocks.append(block if worst == USUAL else block.take(usual))
+        indices.append(np.array(rows, np.int64)[usual] + start)
+    return Impressions.concatenate(blocks), np.concatenate(indices)
 
 
 def _packed(events: Sequence[quick.Impression]) -> tuple[Impressions, Array, int]:

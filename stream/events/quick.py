@@ -89,15 +89,16 @@ def read_outlines(records: Sequence[bytes], kind: str | None) -> tuple[list[Impr
     outlines: list[Impression] = []
     rows, may_lack_type = [], kind in (None, "impression")
     for row, record in enumerate(records):
-        if b'"ads"' in record and len(record) <= MAX_RECORD_BYTES:
-            try:
-                outline = _decode_outline(record if record.isascii() else record.decode())
-                outline.ts = timestamp_us(outline.ts)
-            except _REFUSALS:
-                continue
-            if may_lack_type or outline.type is not msgspec.UNSET:
-                outlines.append(outline)
-                rows.append(row)
+        if not 0 < len(record) <= MAX_RECORD_BYTES:
+            continue
+        try:
+            outline = _decode_outline(record if record.isascii() else record.decode())
+            outline.ts = timestamp_us(outline.ts)
+        except _REFUSALS:
+            continue
+        if may_lack_type or outline.type is not msgspec.UNSET:
+            outlines.append(outline)
+            rows.append(row)
     return outlines, rows
 
 
