@@ -1,24 +1,17 @@
 """Parsing chunks, here or in worker processes, with the same result in the same order."""
 
 import gc
-import multiprocessing
-import os
-import signal
-import time
-import warnings
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from threading import Thread
 from typing import Generic, Protocol, Self, TypeVar, cast
 
 from stream import cores
-from stream.errors import SwingError
 from stream.events.blocks import Batch
 from stream.inputs.mapped import Item
+from stream.inputs.processes import Processes
 from stream.inputs.records import RecordReader
 from stream.inputs.rejects import Reject
 from stream.inputs.shared_ads import SharedAds
@@ -52,55 +45,36 @@ class Workers(Generic[Packed]):
         self._reader = reader
         self._pack = pack
         self._meanwhile = Thread(target=meanwhile, daemon=True)
-        self._count = 0
-        self._pool: Executor | None = None
-        self._ready: Future[Packed] = Future()
-        self._pending: deque[Future[Parsed[Packed]]] = deque()
+        self._started = False
+        self._processes: Processes[Parsed[Packed]] | None = None
 
     def start(self) -> None:
-        if self._count:
-            return
-        self._count = cores.usable(self._reader.settings.input)
-        if self._count > 1:
-            self._pool = _new_pool(self._count)
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of the progress thread
-                self._ready = self._pool.submit(self._pack, [])
+        if not self._started and (count := cores.usable(self._reader.settings.input)) > 1:
+            self._processes = Processes(count, partial(self._pack, []))
             self._meanwhile.start()
+        self._started = True
 
     def parse(self, chunk: Chunk) -> Iterator[Parsed[Packed]]:
         """Take one chunk, and give the results that are due."""
         gc.collect(0)
-        if not (self._pool and self._ready.done()):
-            yield _parse(chunk, self._reader, self._pack)
-            return
-        with _explained():
-            self._pending.append(
-                self._pool.submit(_parse_in_worker, chunk, self._reader.settings, self._reader.in_blocks, self._pack)
+        reader = self._reader
+        if self._processes and self._processes.ready.done():
+            yield from self._processes.call(
+                partial(_parse_in_worker, chunk, reader.settings, reader.in_blocks, self._pack)
             )
-        yield from self.results(leave=3 * self._count)
+        else:
+            yield _parse(chunk, reader, self._pack)
 
-    def results(self, leave: int = 0) -> Iterator[Parsed[Packed]]:
-        while len(self._pending) > leave:
-            with _explained():
-                parsed = self._pending.popleft().result()
-            yield parsed
+    def results(self) -> Iterator[Parsed[Packed]]:
+        return self._processes.results() if self._processes else iter(())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._pool:
-            self._pool.shutdown()
-        if self._meanwhile.is_alive():
+        if self._processes:
+            self._processes.close()
             self._meanwhile.join()
-
-
-def _new_pool(count: int) -> Executor:
-    if cores.may_fork():
-        return ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _follow_parent)
-    import loky  # unlike multiprocessing, it neither forks the caller's threads nor runs its script again
-
-    return loky.ProcessPoolExecutor(count, initializer=_follow_parent)
 
 
 @contextmanager
@@ -129,29 +103,8 @@ def _parse_in_worker(
 ) -> Parsed[Packed]:
     with collector_paused():
         parsed = _parse(chunk, _reader_for(settings, in_blocks=in_blocks), pack)
-    if isinstance(batch := parsed.events, Batch):  # so that each ad goes through the pipe once
+    if isinstance(batch := parsed.events, Batch):  # so that each ad is handed over once
         return replace(
             parsed, events=cast(Packed, replace(batch, impressions=_sharing().taken_from(batch.impressions)))
         )
     return parsed
-
-
-def _follow_parent() -> None:
-    """Ctrl-C reaches the whole process group, and the parent ends the workers. If it is killed, they end themselves."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.freeze()  # or looking for cycles would copy every page of a fork
-    Thread(target=_exit_without, args=[os.getppid()], daemon=True).start()
-
-
-def _exit_without(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(1)
-    os._exit(1)
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except BrokenExecutor as error:
-        raise SwingError("a parsing process died, perhaps for lack of memory: try --set input.workers=1") from error

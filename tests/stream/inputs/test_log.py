@@ -48,7 +48,7 @@ def test_worker_processes_change_nothing(forking, tmp_path, small_chunks, monkey
 
     def start_and_wait(self):
         start(self)
-        self._ready.result()
+        self._processes.ready.result()
         monkeypatch.setattr(workers, "_parse", None)  # so nothing more can be parsed in this process
 
     monkeypatch.setattr(workers.Workers, "start", start_and_wait)
