@@ -9,6 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from deploy import settings_reference
+from features.categories.taxonomy import parse_taxonomy
+from stream import Gate
 from stream.cli import main
 from stream.events.parse import parse_json
 from stream.settings import load_settings
@@ -91,6 +93,25 @@ def test_settings_and_events_are_valid(tmp_path):
         "impression",
         "click",
     ]
+
+
+@pytest.mark.usefixtures("folder")
+def test_outputs_have_the_fields_that_are_shown():
+    decision, answer = (json.loads(blocks(ROOT / "docs" / name, "json")[0]) for name in ("backtest.md", "live.md"))
+    assert json.loads(swing(["replay", "logs", "--decisions", "-"]).splitlines()[0]).keys() == decision.keys()
+    assert Gate().decide({"request_id": 1, "ads": []})["decision"].keys() == answer["decision"].keys()
+
+
+def test_the_taxonomy_has_its_second_parent():
+    goggles = parse_taxonomy(blocks(ROOT / "docs" / "categories.md", "text")[0]).find("Goggles")
+    assert [parent.name for parent in goggles.parents] == ["Skiing", "Snowboarding"]
+
+
+def test_the_architecture_names_code_that_exists():
+    text = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    assert all((ROOT / path).exists() for path in re.findall(r"`((?:stream|features|tests)/[\w/.]*)`", text))
+    named = re.findall(r"`[\w.]*?(\w+)` (?:in |\()`([\w/]+\.py)`", text)
+    assert named and all(name in (ROOT / path).read_text(encoding="utf-8") for name, path in named)
 
 
 def test_links_lead_somewhere():

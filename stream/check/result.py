@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal
 from textwrap import fill
 
@@ -14,6 +14,7 @@ from stream.check.facts import LONGEST_LIKELY_SLATE, Facts
 from stream.check.findings import DUPLICATES, clicks_needed, findings
 from stream.check.suggestion import suggested_mapping
 from stream.console.words import counted, listed, money, percent, printable
+from stream.events.schema import datetime_of
 from stream.inputs.survey import Survey
 from stream.settings import Settings
 
@@ -131,7 +132,7 @@ def result_of(facts: Facts, survey: Survey, malformed: int, settings: Settings) 
 
 
 def _time(ts_us: int | None) -> datetime | None:
-    return None if ts_us is None else datetime.fromtimestamp(ts_us / 1e6, UTC)
+    return None if ts_us is None else datetime_of(ts_us)
 
 
 def _wrapped(label: str, text: str, indent: int = _LABEL_WIDTH) -> str:

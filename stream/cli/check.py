@@ -40,12 +40,11 @@ def command(files: tuple[str, ...], settings: "Settings", json: Path | None, rej
     from stream.inputs.log import open_log
     from stream.inputs.sources import find_files
     from stream.inputs.survey import Survey
-    from stream.replay.set_aside import SetAside
+    from stream.replay.set_aside import setting_aside
 
     protect(find_files(files), [json, rejects], settings)
-    with ExitStack() as stack, Progress() as progress:
+    with Progress() as progress, setting_aside(progress.say, rejects) as set_aside, ExitStack() as stack:
         survey = Survey(settings.mapping)
-        set_aside = SetAside(progress.say, stack.enter_context(opened(rejects)) if rejects else None)
         progress.stage("Reading")
         log = stack.enter_context(
             open_log(files, settings, on_reject=set_aside, on_progress=progress.reach, survey=survey)

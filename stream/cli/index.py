@@ -50,20 +50,18 @@ def command(
     from stream.console.progress import Progress
     from stream.console.words import listed, printable
     from stream.errors import SwingError
-    from stream.files import opened
     from stream.index import Indexer, model_file, new_knowledge
     from stream.inputs.log import open_log
     from stream.inputs.queries import read_queries
     from stream.inputs.sources import find_files
-    from stream.replay.set_aside import SetAside
+    from stream.replay.set_aside import setting_aside
 
     if not (files or queries):
         raise click.UsageError("Give FILES, --queries, or both.")
     if query_column and not queries:
         raise click.UsageError("--query-column needs --queries.")
     protect([*find_files(files), *queries, settings.features.taxonomy], [output, rejects])
-    with ExitStack() as stack, Progress() as progress:
-        set_aside = SetAside(progress.say, stack.enter_context(opened(rejects)) if rejects else None)
+    with Progress() as progress, setting_aside(progress.say, rejects) as set_aside, ExitStack() as stack:
         progress.stage("Reading")
         log = stack.enter_context(open_log(files, settings, on_reject=set_aside, on_progress=progress.reach))
         progress.stage("Indexing", log.requests)

@@ -27,20 +27,17 @@ def command(files: tuple[str, ...], rejects: Path | None, settings: "Settings") 
 
     FILES are anything that `swing replay` reads. Missing topics are created.
     """
-    from contextlib import ExitStack
 
     from stream.console.progress import Progress
     from stream.console.words import counted
     from stream.errors import SwingError
-    from stream.files import opened
     from stream.inputs.export import contract_records
     from stream.inputs.sources import find_files
     from stream.kafka.send import Sender
-    from stream.replay.set_aside import SetAside
+    from stream.replay.set_aside import setting_aside
 
     protect(find_files(files), [rejects], settings)
-    with ExitStack() as stack, Progress() as progress, Sender(settings.kafka) as sender:
-        set_aside = SetAside(progress.say, stack.enter_context(opened(rejects)) if rejects else None)
+    with Progress() as progress, setting_aside(progress.say, rejects) as set_aside, Sender(settings.kafka) as sender:
         progress.stage("Reading")
         for count, record in enumerate(
             contract_records(files, settings, on_reject=set_aside, on_progress=progress.reach)

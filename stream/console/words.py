@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from math import ceil
+from math import ceil, isnan
 
 MISSING = "n/a"
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    return MISSING if share is None else f"{share:.{digits}%}"
+    return MISSING if share is None or isnan(share) else f"{share:.{digits}%}"
 
 
 def change(lift: float | None) -> str:
@@ -20,7 +20,7 @@ def change(lift: float | None) -> str:
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    return MISSING if value is None else f"{value:z,.{digits}f}"
+    return MISSING if value is None or isnan(value) else f"{value:z,.{digits}f}"
 
 
 def money(amount: Decimal | float) -> str:

@@ -3,13 +3,11 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
-from math import isnan
 
-from rich import box
-from rich.console import Console
 from rich.table import Table
 
-from stream.console.words import MISSING, counted, number, percent, printable
+from stream.console.tables import compact_table, plain_console
+from stream.console.words import counted, number, percent, printable
 from stream.evaluate.results import CmsFindings, Correlation, Evaluation, Level, Trees
 from stream.evaluate.svm import MAX_TRAINING_QUERIES
 
@@ -21,7 +19,7 @@ _Part = str | Table
 
 
 def show(found: Evaluation, stderr: bool) -> None:
-    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    console = plain_console(stderr)
     levels = (part for level in found.levels for part in _level(found, level))
     for part in (*_overview(found), *levels, *_features(found), *_cms(found.cms)):
         console.print(part)
@@ -48,27 +46,27 @@ def _level(found: Evaluation, level: Level) -> Iterator[_Part]:
         [
             (
                 name,
-                _number(each.auc) + _mark(each.p_auc_over_svm, "s"),
+                number(each.auc) + _mark(each.p_auc_over_svm, "s"),
                 percent(each.accuracy) + _mark(each.p_accuracy_over_majority, "m"),
                 percent(each.coverage),
-                _number(each.shown.bpref)
+                number(each.shown.bpref)
                 + _mark(each.p_bpref_over_always, "a")
                 + _mark(each.p_bpref_over_threshold, "t"),
-                _number(each.thresholded.bpref) + _mark(1 - each.p_bpref_over_threshold, "*"),
-                _number(each.shown.map),
-                _number(each.shown.precision_at[1]),
+                number(each.thresholded.bpref) + _mark(1 - each.p_bpref_over_threshold, "*"),
+                number(each.shown.map),
+                number(each.shown.precision_at[1]),
             )
             for name, each in level.methods.items()
         ],
     )
     yield (
         f"Better at p < {SIGNIFICANT} than: s the SVM, m the majority, a always showing "
-        f"(BPREF {_number(found.always.bpref)}), t thresholding at equal coverage, * this row's method."
+        f"(BPREF {number(found.always.bpref)}), t thresholding at equal coverage, * this row's method."
     )
     yield "\nBPREF at depth 5, by coverage:"
     points = zip(*(level.by_coverage[name] for name in _CURVES), strict=True)
     yield _table(
-        ("coverage", *_CURVES), [(percent(at[0].coverage, 0), *(_number(each.bpref) for each in at)) for at in points]
+        ("coverage", *_CURVES), [(percent(at[0].coverage, 0), *(number(each.bpref) for each in at)) for at in points]
     )
 
 
@@ -82,17 +80,17 @@ def _features(found: Evaluation) -> Iterator[_Part]:
 def _cms(cms: CmsFindings) -> Iterator[_Part]:
     each = "; ".join(f"{one.feature} {_correlation(one)[1].strip()}" for one in cms.correlations)
     yield f"\nCMS is known for {percent(cms.classified_share)} of pairs. Spearman correlation with the grade: {each}."
-    yield f"Pearson correlation between the grades and their mean CMS: {_number(cms.pearson_of_means)}.\n"
+    yield f"Pearson correlation between the grades and their mean CMS: {number(cms.pearson_of_means)}.\n"
     yield _table(
-        ("grade", "pairs", "mean CMS"), [(at.grade, f"{at.pairs:,}", _number(at.mean_cms)) for at in cms.by_grade]
+        ("grade", "pairs", "mean CMS"), [(at.grade, f"{at.pairs:,}", number(at.mean_cms)) for at in cms.by_grade]
     )
     yield ""
     yield _table(
         ("CMS cut-off", "pairs", "mean grade", "relevant"),
-        [(at.cutoff, f"{at.pairs:,}", _number(at.mean_grade), _percent(at.relevant_share)) for at in cms.by_cutoff],
+        [(at.cutoff, f"{at.pairs:,}", number(at.mean_grade), percent(at.relevant_share)) for at in cms.by_cutoff],
     )
     for task, gains in cms.gains.items():
-        places = [(str(place), name, _number(gain)) for place, (name, gain) in enumerate(gains.items(), 1)]
+        places = [(str(place), name, number(gain)) for place, (name, gain) in enumerate(gains.items(), 1)]
         yield f"\nFeature gain in boosted trees that predict {printable(task)!r}:"
         yield _table(
             ("place", "feature ", "gain"),
@@ -113,13 +111,13 @@ def _trees(trees: Trees) -> Iterator[_Part]:
 
 def _grid(table: Mapping[str, Mapping[str, float]]) -> Table:
     return _table(
-        ("CMS cut-off", *table["none"]), [(cutoff, *map(_number, row.values())) for cutoff, row in table.items()]
+        ("CMS cut-off", *table["none"]), [(cutoff, *map(number, row.values())) for cutoff, row in table.items()]
     )
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     """A heading that ends in a space is that of numbers with marks, which line up on the left."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, pad_edge=False)
+    table = compact_table()
     for at, heading in enumerate(headings):
         table.add_column(heading, justify="right" if at and not heading.endswith(" ") else "left", overflow="fold")
     for row in rows:
@@ -128,7 +126,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 
 def _correlation(found: Correlation | None) -> tuple[str, str]:
-    return (found.feature, _number(found.rho).rjust(6) + _mark(found.p, "*")) if found else ("", "")
+    return (found.feature, number(found.rho).rjust(6) + _mark(found.p, "*")) if found else ("", "")
 
 
 def _or_better(found: Evaluation, grade: float) -> str:
@@ -137,11 +135,3 @@ def _or_better(found: Evaluation, grade: float) -> str:
 
 def _mark(p: float, letter: str) -> str:
     return letter if p < SIGNIFICANT else ""
-
-
-def _number(value: float) -> str:
-    return MISSING if isnan(value) else number(value)
-
-
-def _percent(share: float) -> str:
-    return MISSING if isnan(share) else percent(share)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
 from features.columns import family
 from features.jit import Array
@@ -41,15 +41,16 @@ def correlations(rows: Array, names: Sequence[str], grades: Array) -> list[Corre
 
 def correlation(name: str, values: Array, grades: Array) -> Correlation:
     """With a two-tailed p-value. Both are NaN if either side is constant."""
-    rho = pearson(stats.rankdata(values), stats.rankdata(grades))
-    freedom = len(grades) - 2
-    t = abs(rho) * np.sqrt(max(freedom, 0) / max(1 - rho**2, 1e-300))
-    return Correlation(name, rho, float(2 * special.stdtr(freedom, -t)))
+    rho, p = stats.spearmanr(values, grades) if _both_vary(values, grades) else (np.nan, np.nan)
+    return Correlation(name, float(rho), float(p))
 
 
 def pearson(one: Array, other: Array) -> float:
-    varying = len(one) > 1 and np.ptp(one) > 0 and np.ptp(other) > 0
-    return float(np.corrcoef(one, other)[0, 1]) if varying else np.nan
+    return float(np.corrcoef(one, other)[0, 1]) if _both_vary(one, other) else np.nan
+
+
+def _both_vary(one: Array, other: Array) -> bool:
+    return bool(len(one) > 1 and np.ptp(one) > 0 and np.ptp(other) > 0)
 
 
 def best_of_each_family(ranked: Sequence[Correlation]) -> list[Correlation]:

@@ -24,6 +24,10 @@ _MICROSECOND = timedelta(microseconds=1)
 _LAST_US = (datetime(2200, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 
 
+def datetime_of(ts_us: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=ts_us)
+
+
 def timestamp_us(value: object) -> int:
     """Microseconds since the epoch, from ISO 8601 or from epoch seconds, ms, µs or ns (told apart by size).
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from stream.events.schema import NANOS
+from stream.events.schema import NANOS, datetime_of
 from stream.inputs.metarank import AdUpdates
 from stream.inputs.reading import Progress, read_events
 from stream.inputs.records import ALREADY_MAPPED, has_mapping
@@ -20,7 +19,6 @@ from stream.settings import Settings
 
 _KEYS = {"ad": "id", "impression": "request_id", "click": "request_id", "outcome": "user_id"}
 """In the order that events of one instant are given."""
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class ContractRecord(NamedTuple):
@@ -77,7 +75,7 @@ def _fields(event: Valid) -> dict[str, Any]:
 def _record(event: dict[str, Any]) -> ContractRecord:
     kind, ts_us = event["type"], event.get("ts")
     if ts_us is not None:
-        event["ts"] = _EPOCH + timedelta(microseconds=ts_us)
+        event["ts"] = datetime_of(ts_us)
     if event.get("price"):
         event["price"] /= NANOS
     return ContractRecord(kind, str(event[_KEYS[kind]]).encode(), ts_us or 0, msgspec.json.encode(event))

@@ -21,7 +21,7 @@ from stream.replay.decisions import DecisionWriter
 from stream.replay.resume import LogEnd, Resumable, SavedBacktest, terms_of
 from stream.replay.saved_models import SEEN_BY_PINNED, SEEN_BY_START, WARMING_UP, pinned_version
 from stream.replay.selection import Selection, Selector, excuse_clicks
-from stream.replay.set_aside import SetAside
+from stream.replay.set_aside import setting_aside
 from stream.report.details import Detailer
 from stream.report.findings import Finished
 from stream.report.summary import Summary, summarize
@@ -107,8 +107,7 @@ def _read(
         return kept
 
     progress.stage("Reading")
-    with ExitStack() as reading:
-        set_aside = SetAside(progress.say, reading.enter_context(opened(job.rejects)) if job.rejects else None)
+    with setting_aside(progress.say, job.rejects) as set_aside:
         log = stack.enter_context(open_source(on_reject=set_aside, on_progress=progress.reach, keep=keep))
     if tail:
         log.add(tail)

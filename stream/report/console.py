@@ -3,10 +3,9 @@
 from math import isclose
 from pathlib import Path
 
-from rich import box
-from rich.console import Console
 from rich.table import Table
 
+from stream.console.tables import compact_table, plain_console
 from stream.console.words import between, change, counted, listed, money, number, percent, printable
 from stream.report.findings import Part
 from stream.report.summary import Summary
@@ -17,7 +16,7 @@ EARLY_COVERAGE = 0.8
 
 
 def show(summary: Summary, page: Path | None, simulated: bool, stderr: bool) -> None:
-    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    console = plain_console(stderr)
     console.width = min(console.width, 100)
     console.print()
     if simulated:
@@ -93,7 +92,7 @@ def _add_gate(table: Table, name: str, part: Part) -> None:
 
 
 def _table(first: str, *headings: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, pad_edge=False)
+    table = compact_table()
     table.add_column(first, overflow="fold")
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)

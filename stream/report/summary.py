@@ -1,13 +1,14 @@
 """Everything that a replay found. This is the shape of `swing replay --json`."""
 
 from dataclasses import dataclass, fields, is_dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
 from stream.counts import DELAY_BOUNDS_S
+from stream.events.schema import datetime_of
 from stream.lift.figures import AFTER_WARM_UP, WHOLE_LOG, ModelFigures, PolicyFigures
 from stream.lift.live import LiveFigures, live_figures
 from stream.lift.planning import DaysNeeded
@@ -34,7 +35,6 @@ KINDS = {
     **dict.fromkeys(("policies", "after_warm_up", "placements", "curves", "compared"), "shadow_estimate"),
     "live": "live",
 }
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,8 +109,8 @@ def summarize(
             reason: _trimmed(amount) for reason in rejected if (amount := counts.rejected_revenue.get(reason))
         },
         click_delays_s=dict(zip([*map(str, DELAY_BOUNDS_S), "more"], counts.click_delays.tolist(), strict=True)),
-        first_request=_EPOCH + timedelta(microseconds=period.first_us),
-        last_request=_EPOCH + timedelta(microseconds=period.last_us),
+        first_request=datetime_of(period.first_us),
+        last_request=datetime_of(period.last_us),
         sample=sample,
         setup=findings.setup,
         training=findings.training,

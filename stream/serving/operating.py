@@ -1,9 +1,9 @@
 """What `swing models` shows, and which version it chooses."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from stream.errors import SwingError
+from stream.events.schema import datetime_of
 from stream.kafka.models import Manifest, ModelsTopic
 
 
@@ -71,4 +71,4 @@ def _same(one: Manifest, other: Manifest) -> bool:
 
 
 def _time(ts_us: int) -> str | None:
-    return None if ts_us < 0 else f"{datetime.fromtimestamp(ts_us // 10**6, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return None if ts_us < 0 else f"{datetime_of(ts_us):%Y-%m-%dT%H:%M:%SZ}"
