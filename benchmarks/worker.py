@@ -3,11 +3,12 @@
 python -m benchmarks.worker cpu|roles|window|soak [--requests N] [--broker HOST:PORT]
 """
 
+import ctypes
 import multiprocessing
 import signal
 import time
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,13 +19,14 @@ import numpy as np
 from confluent_kafka import Producer
 
 from stream.kafka import topics
+from stream.kafka.models import ModelsTopic
 from stream.settings import load_settings
 from stream.settings.kafka import KINDS
 from stream.simulate.settings import Traffic
 from stream.simulate.simulator import Simulator
 from tests.broker import Broker
 from tests.forked import ForkedFleet
-from tests.workers import eventually
+from tests.workers import consume, eventually
 
 TARGET_RATE = 500_000
 _PATIENCE_S = 7200
@@ -98,7 +100,7 @@ def roles(bench, requests):
     """Each role in a process of its own, on a backlog, with training sampled as it is at `TARGET_RATE`.
 
     Joiner and learner are measured after the first window, when there is a model. The learner is held until the
-    joiner has finished, so that it is as busy as many joiners would keep it.
+    joiner has finished, so that it is as busy as many joiners would keep it. Its time ends with its last commit.
     """
     requests, rate = requests or 620_000, 2000
     window_s = round(0.52 * requests / rate)
@@ -111,12 +113,20 @@ def roles(bench, requests):
         rekeyer.report(np.zeros(3), requests / truth.records)
         joiner, learner = _Meter(fleet, "joiner"), _Meter(fleet, "learner")
         joiner.wait_for(0.58 * requests)
-        joiner_start, learner_start = joiner.spent(), learner.spent()
+        joiner_start = joiner.spent()
+        joiner.worker.process.send_signal(signal.SIGSTOP)
+        time.sleep(2)  # the learner finishes what it has, so that its count and its clock agree
+        learner_start = learner.spent()
         learner.worker.process.send_signal(signal.SIGSTOP)
+        joiner.worker.process.send_signal(signal.SIGCONT)
         joiner.wait_for(requests)
         joiner.report(joiner_start)
-        learner.worker.process.send_signal(signal.SIGCONT)
-        learner.wait_for(requests)
+        kafka = load_settings(environ=fleet.environment).kafka
+        last = consume(kafka, kafka.own(topics.EXAMPLES))[-1].offset
+        with closing(ModelsTopic(kafka)) as models:
+            models.refresh()
+            learner.worker.process.send_signal(signal.SIGCONT)
+            eventually(lambda: models.refresh() or models.progress.learned > last, _PATIENCE_S)
         learner.report(learner_start)
 
 
@@ -128,7 +138,13 @@ class _Meter:
         """CPU seconds, bytes written and records."""
         metrics = self.worker.metrics()
         counters = (metrics.get((f"swing_worker_{name}_total", self._role), 0) for name in ("written_bytes", "records"))
-        return np.array([metrics.get("process_cpu_seconds_total", 0), *counters])
+        return np.array([self._cpu_s(), *counters])
+
+    def _cpu_s(self):
+        """Finer than the metric, which counts in steps of 10 ms."""
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(self.worker.process.pid, ctypes.byref(clock))
+        return time.clock_gettime(clock.value)
 
     def wait_for(self, records):
         eventually(lambda: time.sleep(0.5) or self.spent()[2] >= records, _PATIENCE_S)

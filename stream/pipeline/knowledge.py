@@ -58,6 +58,10 @@ class Progress:
     doubted: int = 0
     """How many of the last requests were dated far ahead of `latest_us`."""
 
+    @property
+    def requests_since_version(self) -> int:
+        return self.requests - self.version_requests + self.unsampled
+
 
 @dataclass(slots=True, eq=False)
 class Knowledge:

@@ -37,15 +37,14 @@ def terms_of(settings: Settings) -> Terms:
 
 
 def model_is_due(progress: Progress, window_us: int) -> bool:
-    requests, waited_us = progress.requests - progress.version_requests, progress.latest_us - progress.version_us
+    requests, waited_us = progress.requests_since_version, progress.latest_us - progress.version_us
     enough = requests >= min(MODEL_REQUESTS, max(progress.version_requests // 8, 256))
-    flood = requests >= max(FLOOD_REQUESTS, progress.version_requests)
+    flood = requests - progress.unsampled >= max(FLOOD_REQUESTS, progress.version_requests)
     return (enough and waited_us * MODELS_PER_WINDOW >= window_us) or flood or (requests > 0 and waited_us >= QUIET_US)
 
 
 def rate_since_version(progress: Progress) -> float:
-    requests = progress.requests - progress.version_requests + progress.unsampled
-    return requests * 1e6 / max(progress.latest_us - progress.version_us, 10**6)
+    return progress.requests_since_version * 1e6 / max(progress.latest_us - progress.version_us, 10**6)
 
 
 def statistics_are_due(progress: Progress, window_us: int) -> bool:
