@@ -11,6 +11,7 @@ import numpy as np
 from features import columns
 from features.ads import AdCache, Prepared
 from features.categories.classifier import Classifier
+from features.categories.learned import for_classifying
 from features.errors import FeatureError
 from features.jit import Array
 from features.kernels.extract import Candidates, Extracted, Queries, extract
@@ -18,7 +19,7 @@ from features.kernels.query import LOGGED_TERMS, SUMMARY
 from features.kernels.weigh import list_unweighed, weigh_ads
 from features.kernels.workspace import WORKSPACE, Tables
 from features.parts import Workspaces, in_parts
-from features.ragged import Ragged, bounds_of, spans
+from features.ragged import Ragged, aligned_zeros, bounds_of, spans
 from features.statistics.bundle import NewAds, Observations, Statistics
 from features.statistics.corpus import unseen
 from features.statistics.partners import find_partners, no_partners
@@ -75,7 +76,7 @@ class Extractor:
         self._plan = columns.plan(self.columns, recipe.history)
         self.pool: Executor | None = None
         """Threads that share in the work of a long batch. The result is the same with and without."""
-        self._workspaces, self._partners = Workspaces(WORKSPACE), no_partners()
+        self._workspaces, self._partners = Workspaces(partial(aligned_zeros, (1,), WORKSPACE)), no_partners()
         self._statistics: Statistics | None = None
         self._stamp = 0
 
@@ -85,7 +86,7 @@ class Extractor:
             self._use(statistics)
         tokens, prepared = self.tokenizer.tokenize(batch.texts), self.ads.prepared
         vectors = self._embedder.embed(batch.texts) if self._embedder else None
-        topics = self.classifier.classify_queries(tokens, batch.categories, statistics.learned, vectors)
+        topics = self.classifier.classify_queries(tokens, batch.categories, self._learned, vectors, self.pool)
         similarities = _NO_SIMILARITIES if vectors is None else self._similarities(batch, vectors)
         slate_ads = np.count_nonzero(batch.slots["planned"])
         out = Extracted(
@@ -105,6 +106,7 @@ class Extractor:
         log = statistics.query_log
         find_partners(log, self._partners)
         self._tables = Tables(statistics.corpus, log, self._partners, statistics.translations, statistics.history)
+        self._learned = for_classifying(statistics.learned)
         self._statistics, self._stamp = statistics, self._stamp + 1
 
     def _weigh(self, batch: Requests, prepared: Prepared, statistics: Statistics) -> Array:

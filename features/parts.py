@@ -3,11 +3,6 @@
 from collections.abc import Callable
 from concurrent.futures import Executor, wait
 
-import numpy as np
-
-from features.jit import Array
-from features.ragged import aligned_zeros
-
 PART = 256
 """Requests that one thread takes at a time."""
 Part = tuple[int, int]
@@ -15,18 +10,18 @@ Part = tuple[int, int]
 
 
 class Workspaces:
-    """Lends a record of scratch space to each thread that runs a kernel. It keeps as many as were ever out at once."""
+    """Lends scratch space to each thread that runs a kernel. It keeps as many as were ever out at once."""
 
-    def __init__(self, dtype: np.dtype) -> None:
-        self._dtype = dtype
-        self._idle: list[Array] = []
+    def __init__(self, make: Callable[[], object]) -> None:
+        self._make = make
+        self._idle: list[object] = []
 
     def run(self, kernel: Callable[..., None], *arguments: object) -> None:
-        """The workspace is the kernel's first argument. It is all zeros at first, and then as the kernel left it."""
+        """The workspace is the kernel's first argument."""
         try:
             workspace = self._idle.pop()
         except IndexError:
-            workspace = aligned_zeros((1,), self._dtype)
+            workspace = self._make()
         kernel(workspace, *arguments)
         self._idle.append(workspace)
 

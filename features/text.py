@@ -1,10 +1,9 @@
 """Text to tokens: normalised, stemmed and hashed, with the work for each distinct word done once."""
 
-import struct
 import threading
 import unicodedata
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,9 @@ import regex
 import Stemmer
 from xxhash import xxh3_64_intdigest
 
-from features.jit import Array
-from features.word_table import END_OF_TEXT, WordTable
+from features.jit import Array, as_int, kernel
+from features.ragged import Ragged, bounds_of
+from features.word_table import WordTable
 
 TERMS = 1 << 20
 """Terms are hashed into this many ids."""
@@ -22,8 +22,6 @@ TOKEN = np.dtype([("term", "u4"), ("letters", "u4"), ("bigrams", "u8")])
 """`letters` is the stem's length. `bigrams` has one bit for each pair of adjacent letters, for spotting typos."""
 NUMBER = np.uint64(1 << 63)
 """This bit of `bigrams` is set in numbers only."""
-_END = bytes([END_OF_TEXT])
-_pack_token = struct.Struct("=IIQ").pack
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 _WORD = regex.compile(rf"({_UNSPACED}+)|(\d+(?:[./]\d+)*|[[\p{{L}}\p{{M}}]--{_UNSPACED}]+|\p{{So}})", regex.V1)
@@ -62,15 +60,14 @@ class Tokenizer:
         self.language = language
         self._stem = str if language == "none" else Stemmer.Stemmer(language, 0).stemWord
         self._stop_words = _ENGLISH_STOP_WORDS if language == "english" else frozenset()
-        self._table, self._lock = WordTable(self._packed, TOKEN), threading.Lock()
+        self._table, self._lock = WordTable(self._define, TOKEN), threading.Lock()
 
     def words(self, text: str) -> list[str]:
         """The stems of `text`. Scripts that are written without spaces give overlapping pairs of characters."""
         if text.isascii() and text.isalpha():  # most are, and need none of what follows
             return [] if (word := text.lower()) in self._stop_words else [self._stem(word)]
-        bare = _NOT_SPELLING.sub("", unicodedata.normalize("NFD", text))
         words: list[str] = []
-        for unspaced, word in _WORD.findall(unicodedata.normalize("NFKC", bare).casefold()):
+        for unspaced, word in _WORD.findall(_folded(text)):
             if unspaced:
                 words += [first + second for first, second in pairwise(unspaced)] or [unspaced]
             elif word not in self._stop_words:
@@ -80,14 +77,33 @@ class Tokenizer:
     def tokenize(self, texts: Iterable[str]) -> Tokens:
         encoded = [text.encode(errors="replace") for text in texts]
         with self._lock:
-            return Tokens(*self._table.tokenize(_END.join([*encoded, b""]), len(encoded)))
+            return Tokens(*self._table.tokenize(encoded))
 
-    def _packed(self, chunk: str) -> bytes:
-        return b"".join([_pack_token(term_id(word), len(word), _bigrams(word)) for word in self.words(chunk)])
+    def _define(self, chunks: list[str]) -> Ragged:
+        each = list(map(self.words, chunks))
+        stems = list(chain.from_iterable(each))
+        tokens = np.empty(len(stems), TOKEN)
+        tokens["term"], tokens["letters"] = list(map(term_id, stems)), list(map(len, stems))
+        tokens["bigrams"] = np.array([stem[:1].isdigit() for stem in stems], bool) * NUMBER
+        _mark_bigrams(np.frombuffer("".join(stems).encode("utf-32-le"), "<u4"), tokens)
+        return Ragged(tokens, bounds_of(np.fromiter(map(len, each), np.int64)))
 
 
-def _bigrams(word: str) -> int:
-    bits = int(NUMBER) if word[:1].isdigit() else 0
-    for first, second in pairwise([0, *map(ord, word), 0]):
-        bits |= 1 << ((first * 40503 + second) * 2654435761 >> 20) % 63
-    return bits
+def _folded(text: str) -> str:
+    if text.isascii():
+        return text.replace("'", "").lower()
+    return unicodedata.normalize("NFKC", _NOT_SPELLING.sub("", unicodedata.normalize("NFD", text))).casefold()
+
+
+@kernel
+def _mark_bigrams(letters: Array, tokens: Array) -> None:
+    """`letters` are the tokens' stems, end to end. A stem's start and end count as the letter 0."""
+    start = 0
+    for token in tokens:
+        first = 0
+        for at in range(token.letters + 1):
+            second = as_int(letters[start + at]) if at < token.letters else 0
+            pair_hash = np.uint64(first * 40503 + second) * np.uint64(2654435761) >> np.uint64(20)
+            token.bigrams |= np.uint64(1) << pair_hash % np.uint64(63)
+            first = second
+        start += token.letters

@@ -47,6 +47,11 @@ def empty_learned() -> Learned:
     return Learned(np.zeros(WORDS, _WORD), np.zeros(CATEGORIES, _CATEGORY), no_agreement())
 
 
+def for_classifying(learned: Learned) -> Learned:
+    """Without its words if it has learned none, so that no time goes on looking for them."""
+    return learned if learned.words["key"].any() else learned._replace(words=learned.words[:0])
+
+
 def learn(learned: Learned, terms: Array, bounds: Array, topics: Array) -> None:
     """Count, in place, each ad's distinct `terms` for its top category, if the log gave it one."""
     if topics["given"].any():
@@ -121,7 +126,7 @@ def classify_learned(words: Array, categories: Array, tokens: Array, ballot: Row
     Where that succeeds, these categories are the ones that the query lists.
     """
     voted, known, focus = 0, 0, 0.0
-    for at in range(len(tokens)):
+    for at in range(len(tokens) if len(words) else 0):
         slot = _find(words, np.uint32(tokens[at].term + 1))
         if slot >= 0:
             voted = _vote(words[slot], ballot, voted)

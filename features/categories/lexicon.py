@@ -7,40 +7,47 @@ import numpy as np
 
 from features.categories.given import pack_lineages
 from features.categories.graph import Category, Taxonomy
+from features.categories.learned import BALLOT
 from features.categories.topics import LINEAGE, MAX_CATEGORIES, MAX_LINEAGE
 from features.jit import Array
+from features.lanes import WIDTH
+from features.ragged import picked
 from features.text import TERMS, Tokenizer
 
 MAX_PHRASE_WORDS = 6
 MAX_POSTINGS = 48
 """A word leads to this many phrases at most: those of which it is the largest part."""
 
-WORD = np.dtype([("idf", "f4"), ("headness", "f4"), ("first", "i4"), ("stop", "i4"), ("weight", "f4"), ("bit", "u4")])
-"""`headness` is how often the word ends a phrase, as a thing's name does. `first` and `stop` bound its postings.
-
-`weight` and `bit` are working space: the word's weight in the text at hand, and its mark in a set of that text's words.
-"""
+WORD = np.dtype([("idf", "f4"), ("headness", "f4"), ("first", "i4"), ("stop", "i4")])
+"""`headness` is how often the word ends a phrase, as a thing's name does. `first` and `stop` bound its postings."""
 PHRASE = np.dtype(
-    [("category", "i4"), ("length", "i4"), ("words", "i4", MAX_PHRASE_WORDS), ("trust", "f4"), ("visit", "i8")]
+    [("category", "u4"), ("length", "i4"), ("trust", "f4"), ("idf", "f4"), ("words", "u4", MAX_PHRASE_WORDS)]
 )
-CATEGORY = np.dtype([("score", "f4"), ("matched", "u4"), ("ancestors", "i4", MAX_LINEAGE), *LINEAGE.descr])
-"""`ancestors` are the lineage's places in this table. `score` and the set of `matched` words are working space."""
+"""`idf` is the sum of its words'. Those are listed from the last one back."""
+CATEGORY = np.dtype([("ancestors", "u4", MAX_LINEAGE), *LINEAGE.descr])
+"""`ancestors` are the lineage's places in this table. Past the lineage's end they are the category's own."""
 
 MAX_TEXT_WORDS = 512
 MAX_CANDIDATES = 2048
 MAX_LETTERS = 32
-WORK = np.dtype(
+_WORD_NOTE = np.dtype([("idf", "f4"), ("weight", "f4"), ("bit", "u4")])
+"""`weight` is the word's in the text at hand, and `bit` its mark in a set of that text's words. Both are else 0."""
+_CATEGORY_NOTE = np.dtype([("score", "f4"), ("matched", "u4")])
+"""`matched` is the set of words that earned the score."""
+_WORK = np.dtype(
     [
-        ("visit", "i8"),
         ("word_count", "i8"),
         ("candidate_count", "i8"),
-        ("words", "i4", MAX_TEXT_WORDS),
-        ("candidates", "i4", MAX_CANDIDATES),
-        ("scores", "f4", MAX_CANDIDATES),
-        ("matched", "u4", MAX_CANDIDATES),
-        ("best", "i4", MAX_CATEGORIES),
+        ("known", "u4", MAX_TEXT_WORDS),
+        ("words", "u4", MAX_TEXT_WORDS + 1),
+        ("candidates", "u4", MAX_CANDIDATES + WIDTH),
+        ("scores", "f4", MAX_CANDIDATES + WIDTH),
+        ("matched", "u4", MAX_CANDIDATES + WIDTH),
+        ("best", "u4", MAX_CATEGORIES),
         ("best_scores", "f8", MAX_CATEGORIES),
-    ]
+        ("ballot", BALLOT),
+    ],
+    align=True,
 )
 """The known words of the text at hand, the categories that they lead to, and the best of those."""
 
@@ -59,16 +66,31 @@ class Lexicon(NamedTuple):
     spellings: Array
     first_of_length: Array
     postings: Array
-    phrases: Array
+    """Each word's phrases."""
     categories: Array
+    depth: int
+    """Of the longest lineage."""
+
+
+class Notes(NamedTuple):
+    """One thread's working space."""
+
     work: Array
+    words: Array
+    categories: Array
+
+
+def new_notes(lexicon: Lexicon) -> Notes:
+    words = np.zeros(len(lexicon.words), _WORD_NOTE)
+    words["idf"] = lexicon.words["idf"]
+    return Notes(np.zeros(1, _WORK), words, np.zeros(len(lexicon.categories), _CATEGORY_NOTE))
 
 
 def build_lexicon(taxonomy: Taxonomy, tokenizer: Tokenizer) -> Lexicon:
     written = [_phrases(category) for category in taxonomy.categories]
     tokens = tokenizer.tokenize(text for texts in written for text in texts)
     vocabulary = _vocabulary(tokens.tokens)
-    word_of_term = np.zeros(TERMS, np.int32)
+    word_of_term = np.zeros(TERMS, np.uint32)
     word_of_term[vocabulary["term"][1:]] = np.arange(1, len(vocabulary))
 
     phrases = _phrase_table(word_of_term[tokens.tokens["term"]], tokens.bounds)
@@ -77,16 +99,17 @@ def build_lexicon(taxonomy: Taxonomy, tokenizer: Tokenizer) -> Lexicon:
 
     words = np.zeros(len(vocabulary), WORD)
     words["idf"] = _idf(phrases, len(words)) * np.where(vocabulary["letters"] > 1, 1, _SINGLE_LETTER)
-    postings = _post(words, phrases)
+    words["idf"][0] = 0
+    phrases["idf"] = words["idf"][phrases["words"]].sum(axis=1, dtype=float)
+    postings, categories = _post(words, phrases), _category_table(taxonomy)
     return Lexicon(
         word_of_term=word_of_term,
         words=words,
-        spellings=vocabulary["bigrams"].copy(),
+        spellings=np.append(vocabulary["bigrams"], np.zeros(WIDTH, np.uint64)),
         first_of_length=np.searchsorted(vocabulary["letters"], np.arange(MAX_LETTERS + 3)),
-        postings=postings,
-        phrases=phrases,
-        categories=_category_table(taxonomy),
-        work=np.zeros(1, WORK),
+        postings=picked(phrases, postings),
+        categories=categories,
+        depth=int(np.count_nonzero(categories["steps"].any(axis=0))),
     )
 
 
@@ -100,7 +123,7 @@ def _phrase_table(words: Array, bounds: Array) -> Array:
     phrases = np.zeros(len(bounds) - 1, PHRASE)
     lengths = phrases["length"] = np.minimum(np.diff(bounds), MAX_PHRASE_WORDS)
     phrase, place = np.nonzero(np.arange(MAX_PHRASE_WORDS) < lengths[:, None])
-    phrases["words"][phrase, place] = words[bounds[phrase + 1] - lengths[phrase] + place]
+    phrases["words"][phrase, place] = words[bounds[phrase + 1] - 1 - place]
     return phrases
 
 
@@ -133,13 +156,13 @@ def _post(words: Array, phrases: Array) -> Array:
     """List each word's phrases. Note in `words` where each list lies, and how often the word is the head."""
     phrase, place = np.nonzero(phrases["words"])
     word = phrases["words"][phrase, place]
-    is_head = place == phrases["length"][phrase] - 1
+    is_head = place == 0
     order = np.lexsort((~is_head, phrases["length"][phrase], word))
     counts = np.bincount(word, minlength=len(words))
     words["headness"] = np.bincount(word, is_head, len(words)) / (counts + 0.3)
     words["first"] = counts.cumsum() - counts
     words["stop"] = words["first"] + np.minimum(counts, MAX_POSTINGS)
-    return phrase[order].astype(np.int32)
+    return phrase[order]
 
 
 def _category_table(taxonomy: Taxonomy) -> Array:
@@ -147,5 +170,6 @@ def _category_table(taxonomy: Taxonomy) -> Array:
     table = np.zeros(len(lineages), CATEGORY)
     table["nodes"], table["steps"] = lineages["nodes"], lineages["steps"]
     order = lineages["nodes"][:, 0].argsort(kind="stable")
-    table["ancestors"] = order[np.searchsorted(lineages["nodes"][order, 0], lineages["nodes"])]
+    places = order[np.searchsorted(lineages["nodes"][order, 0], lineages["nodes"])]
+    table["ancestors"] = np.where(lineages["steps"] > 0, places, np.arange(len(table))[:, None])
     return table

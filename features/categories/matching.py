@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from features.categories.lexicon import MAX_CANDIDATES, Lexicon
-from features.categories.topics import MAX_CATEGORIES, MAX_EXPANDED, MAX_LINEAGE, expand, list_category
-from features.jit import Array, Row, kernel
+from features.categories.lexicon import MAX_CANDIDATES, Lexicon, Notes
+from features.categories.topics import MAX_CATEGORIES, MAX_EXPANDED, expand, list_category
+from features.jit import Array, Row, inline, kernel, larger
+from features.lanes import INDICES, WIDTH, ZEROS, highest, load, store, where
 
 _HEADLESS = 0.7
 """What is left of a phrase's score if the text lacks its last word."""
@@ -22,9 +23,11 @@ _MIN_EVIDENCE = 0.5
 """A text is classified only if its best category scores this many times the doubt."""
 _MIN_SHARE = 0.1
 """A category is listed only if it scores this share of the best."""
+_SHORT_PHRASE = 3
+"""A shorter one is read to this length, on into word 0, so that the processor can guess when the loop ends."""
 
 
-@kernel
+@inline
 def query_doubt(unknown: int, neighbours: Array) -> float:
     distance = _NEAR if len(neighbours) else 0.0
     for at in range(len(neighbours)):
@@ -32,105 +35,103 @@ def query_doubt(unknown: int, neighbours: Array) -> float:
     return DOUBT + _DOUBT_PER_UNKNOWN * min(unknown, _MAX_UNKNOWN) + _DOUBT_PER_DISTANCE * max(distance, 0.0)
 
 
+@inline
+def settle(lexicon: Lexicon, notes: Notes, neighbours: Array, doubt: float, row: Row) -> None:
+    """Classify the words that were read into `row`."""
+    _rank_categories(lexicon, notes, neighbours)
+    if notes.work[0].best_scores[0] >= _MIN_EVIDENCE * doubt:
+        _write(lexicon, notes.work[0], doubt, row)
+
+
 @kernel
-def settle(lexicon: Lexicon, neighbours: Array, doubt: float, row: Row) -> None:
-    """Classify the words that were read into `row`, and clear the working space for the next text."""
-    work = lexicon.work[0]
-    _match_phrases(lexicon)
+def _rank_categories(lexicon: Lexicon, notes: Notes, neighbours: Array) -> None:
+    """Find the `best`, and clear the other notes for the next text."""
+    work = notes.work[0]
+    _match_phrases(lexicon, notes)
     for at in range(len(neighbours)):
-        category = neighbours[at].category
-        if neighbours[at].score > 0 and _enlist(lexicon, category):
-            lexicon.categories[category].score += neighbours[at].score
-    _add_context(lexicon)
+        category = np.uint32(neighbours[at].category)
+        if neighbours[at].score > 0 and _enlist(notes, category):
+            notes.categories[category].score += neighbours[at].score
+    _add_context(lexicon, notes)
     _choose(work)
-    if work.best_scores[0] >= _MIN_EVIDENCE * doubt:
-        _write(lexicon, doubt, row)
     for at in range(work.word_count):
-        lexicon.words[work.words[at]].weight = 0
+        notes.words[work.words[at]].weight = notes.words[work.words[at]].bit = 0
     for at in range(work.candidate_count):
-        entry = lexicon.categories[work.candidates[at]]
-        entry.score, entry.matched = 0, 0
+        notes.categories[work.candidates[at]].score = notes.categories[work.candidates[at]].matched = 0
     work.word_count = work.candidate_count = 0
 
 
-@kernel
-def _match_phrases(lexicon: Lexicon) -> None:
+@inline
+def _match_phrases(lexicon: Lexicon, notes: Notes) -> None:
     """Give each category the score of its best phrase."""
-    work = lexicon.work[0]
-    work.visit += 1
+    work = notes.work[0]
     for at in range(work.word_count):
         word = lexicon.words[work.words[at]]
-        for posting in range(word.first, word.stop):
-            phrase = lexicon.phrases[lexicon.postings[posting]]
-            if phrase.visit == work.visit:
-                continue
-            phrase.visit = work.visit
-            score, matched = _score_phrase(lexicon.words, phrase)
-            entry = lexicon.categories[phrase.category]
-            if score > entry.score and _enlist(lexicon, phrase.category):
-                entry.score, entry.matched = score, matched
+        for phrase in lexicon.postings[word.first : word.stop]:
+            score, matched = _score_phrase(notes.words, phrase)
+            if _enlist(notes, phrase.category):
+                entry = notes.categories[phrase.category]
+                entry.matched = where(score > entry.score, matched, entry.matched)
+                entry.score = larger(score, entry.score)
 
 
-@kernel
-def _score_phrase(words: Array, phrase: Row) -> tuple[float, int]:
+@inline
+def _score_phrase(words: Array, phrase: Row) -> tuple[np.float32, np.uint32]:
     """The IDF of the phrase's words in the text, less for a phrase that is only partly there; and those words."""
-    weighted, found, whole, matched = 0.0, 0.0, 0.0, 0
-    for place in range(phrase.length):
+    weighted, found, matched = 0.0, 0.0, np.uint32(0)
+    for place in range(max(phrase.length, _SHORT_PHRASE)):
         word = words[phrase.words[place]]
         weighted += word.idf * word.weight
-        found += word.idf * (word.weight > 0)
-        whole += word.idf
-        matched |= word.bit * (word.weight > 0)
-    head = 1.0 if words[phrase.words[phrase.length - 1]].weight else _HEADLESS
-    return phrase.trust * head * weighted * np.sqrt(found / whole), matched
+        found += where(word.bit, word.idf, np.float32(0))
+        matched |= word.bit
+    head = where(words[phrase.words[0]].bit, 1.0, _HEADLESS)
+    return np.float32(phrase.trust * head * weighted * np.sqrt(np.float32(found) / phrase.idf)), np.uint32(matched)
 
 
-@kernel
-def _enlist(lexicon: Lexicon, category: int) -> bool:
+@inline
+def _enlist(notes: Notes, category: np.uint32) -> bool:
     """Make a category a candidate, if there is room. The caller must then give it a score."""
-    work = lexicon.work[0]
-    if lexicon.categories[category].score == 0:
-        if work.candidate_count == MAX_CANDIDATES:
-            return False
-        work.candidates[work.candidate_count] = category
-        work.candidate_count += 1
+    work, is_new = notes.work[0], notes.categories[category].score == 0
+    if work.candidate_count == MAX_CANDIDATES:
+        return not is_new
+    work.candidates[work.candidate_count] = category
+    work.candidate_count += is_new
     return True
 
 
-@kernel
-def _add_context(lexicon: Lexicon) -> None:
+@inline
+def _add_context(lexicon: Lexicon, notes: Notes) -> None:
     """In "dog food", the "Food" under "Dogs" beats the one under "Cats"."""
-    work = lexicon.work[0]
+    work = notes.work[0]
     for at in range(work.candidate_count):
-        entry, context = lexicon.categories[work.candidates[at]], np.float32(0)
-        for step in range(1, MAX_LINEAGE if work.word_count > 1 else 0):
-            if entry.steps[step] == 0:
-                break
-            ancestor = lexicon.categories[entry.ancestors[step]]
-            if ancestor.matched & ~entry.matched:
-                context = max(context, ancestor.score)
+        entry, context = notes.categories[work.candidates[at]], np.float32(0)
+        for step in range(1, lexicon.depth if work.word_count > 1 else 0):
+            ancestor = notes.categories[lexicon.categories[work.candidates[at]].ancestors[step]]
+            context = larger(context, where(ancestor.matched & ~entry.matched, ancestor.score, np.float32(0)))
         work.scores[at], work.matched[at] = entry.score + _CONTEXT * context, entry.matched
 
 
-@kernel
+@inline
 def _choose(work: Row) -> None:
     """Pick the best categories one by one, so that five readings of one word do not crowd out the other words."""
-    explained = np.uint32(0)
+    explained, chosen = np.uint32(0), -1
     for rank in range(MAX_CATEGORIES):
-        best, best_score = 0, np.float32(0)
-        for at in range(work.candidate_count):
-            repeats = (work.matched[at] != 0) & (work.matched[at] & ~explained == 0)
-            work.scores[at] *= np.float32(_REPEATED if repeats else 1)
-            if work.scores[at] > best_score:
-                best, best_score = at, work.scores[at]
-        work.best[rank], work.best_scores[rank] = work.candidates[best], best_score
-        work.scores[best], explained = 0, work.matched[best]
+        best_scores, best = load(ZEROS, 0), load(INDICES, 0)
+        for first in range(0, work.candidate_count, WIDTH):
+            scores, matched, indices = load(work.scores, first), load(work.matched, first), load(INDICES, 0) + first
+            scores = where((matched > 0) & (matched & ~explained == 0), scores * _REPEATED, scores)
+            scores = where((indices == chosen) | (indices >= work.candidate_count), 0, scores)
+            store(work.scores, first, scores, WIDTH)
+            best, best_scores = where(scores > best_scores, indices, best), larger(scores, best_scores)
+        best_score = highest(best_scores)
+        chosen = -highest(where(best_scores == best_score, 0 - best, -MAX_CANDIDATES))  # the earliest of equals
+        work.best[rank], work.best_scores[rank], explained = work.candidates[chosen], best_score, work.matched[chosen]
 
 
-@kernel
-def _write(lexicon: Lexicon, doubt: float, row: Row) -> None:
+@inline
+def _write(lexicon: Lexicon, work: Row, doubt: float, row: Row) -> None:
     """Confidences are the scores, scaled so that the summed expansion's length is the certainty, which is below 1."""
-    work, evidence = lexicon.work[0], 0.0
+    evidence = 0.0
     for rank in range(MAX_CATEGORIES):
         score = work.best_scores[rank]
         if score >= _MIN_SHARE * work.best_scores[0]:

@@ -1,13 +1,14 @@
 """Impressions in, features out: finds each candidate's text, and hands the block to `features`."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from features.ads import AdText
 from features.extractor import CONTEXT_ENTRIES, Extractor, Recipe, Requests
-from features.jit import Array, as_int, kernel
+from features.jit import Array, as_int, inline, kernel
+from features.machine import prefetch
 from features.ragged import grown, picked
 from stream.events.blocks import Impressions, InlineAd
 from stream.events.catalogue import REVISION_CELLS, Catalogue
@@ -15,9 +16,10 @@ from stream.events.pack import read_extras
 from stream.events.scan import keys
 from stream.events.schema import Ad
 
-_VALIDITY = np.dtype([("text", "u8"), ("from_us", "i8"), ("until_us", "i8"), ("revision", "u4")])
+_VALIDITY = np.dtype([("text", "u8"), ("from_us", "i8"), ("until_us", "i8"), ("revision", "u8")])
 _UNKNOWN = -1
-_CELLS, _MAX_PROBES = 1 << 20, 32
+_FIRST_CELLS, _CELLS_PER_AD, _MAX_PROBES = 1 << 14, 4, 32
+_AHEAD = 16
 _NOTHING_INLINE = InlineAd("")
 
 
@@ -55,7 +57,7 @@ class Featurizer:
         self.extractor = Extractor(recipe)
         self._catalogue = catalogue
         self._validity = np.zeros(256, _VALIDITY)
-        self._cells = np.zeros(_CELLS, np.int32)
+        self._cells = np.zeros(_FIRST_CELLS, np.uint32)
 
     def prepare(self, block: Impressions) -> Requests:
         """The block as `extractor.extract` takes it. It holds until the next call."""
@@ -102,22 +104,32 @@ class Featurizer:
             raise
         self._validity = grown(self._validity, first + len(slots))
         self._validity[first : first + len(slots)] = validity
-        _remember(self._cells, self._validity, first, first + len(slots))
+        self._remember(first, first + len(slots))
         return first
+
+    def _remember(self, start: int, stop: int) -> None:
+        if _CELLS_PER_AD * stop > len(self._cells):
+            self._cells, start = np.zeros(1 << (_CELLS_PER_AD * stop).bit_length(), np.uint32), 0
+        _remember(self._cells, self._validity, start, stop)
 
     def _clear(self) -> None:
         self.extractor.ads.clear()
         self._cells[:] = 0
 
 
-@kernel
-def _cell(cells: Array, validity: Array, text: np.uint64) -> int:
+@inline
+def _first_cell(cells: Array, text: np.uint64) -> Any:
+    return text & np.uint64(len(cells) - 1)
+
+
+@inline
+def _cell(cells: Array, validity: Array, text: np.uint64) -> Any:
     """The cell that holds this text's row plus 1, or an empty one. A crowded run gives up its last cell."""
-    cell = as_int(text & np.uint64(_CELLS - 1))
+    cell = _first_cell(cells, text)
     for _ in range(_MAX_PROBES):
-        if cells[cell] == 0 or validity[cells[cell] - 1].text == text:
+        if cells[cell] == 0 or validity[as_int(cells[cell]) - 1].text == text:
             break
-        cell = (cell + 1) & (_CELLS - 1)
+        cell = _first_cell(cells, cell + np.uint64(1))
     return cell
 
 
@@ -130,11 +142,14 @@ def _remember(cells: Array, validity: Array, start: int, stop: int) -> None:
 @kernel
 def _find(requests: Array, slots: Array, cells: Array, validity: Array, revisions: Array, rows: Array) -> bool:
     """Write each slot's row, if it has the ad's text at the time of the request. Return whether all have one."""
-    all_known, at = True, 0
+    all_known, at, last = True, 0, len(slots) - 1
     for index in range(len(requests)):
         for _ in range(requests[index].ads):
-            slot = slots[at]
-            row = cells[_cell(cells, validity, slot.text)] - 1
+            slot, sooner, later = slots[at], slots[min(at + _AHEAD, last)], slots[min(at + 2 * _AHEAD, last)]
+            prefetch(cells, _first_cell(cells, later.text), 0)
+            prefetch(revisions, later.ad & np.uint64(REVISION_CELLS - 1), 0)
+            prefetch(validity, as_int(cells[_first_cell(cells, sooner.text)]) - 1, 0)
+            row = as_int(cells[_cell(cells, validity, slot.text)]) - 1
             valid = validity[max(row, 0)]
             same = valid.text == slot.text and valid.revision == revisions[slot.ad & np.uint64(REVISION_CELLS - 1)]
             rows[at] = row if same and valid.from_us <= requests[index].ts_us < valid.until_us else _UNKNOWN
