@@ -13,6 +13,7 @@ from stream.examples import Examples
 from stream.inputs.log import Log
 from stream.join import END_OF_TIME_US, Join, Joined
 from stream.join.steps import Cursor, joined_steps
+from stream.learning.leaps import CONFIRMING
 from stream.pipeline.learner import Learner, LearnerState, blank_version, first_state
 from stream.pipeline.scorer import Scorer, by_version
 from stream.replay.threads import NO_THREADS, Threads, threads_for
@@ -59,7 +60,8 @@ class Backtest:
         last_us = int(joined.impressions.requests["ts_us"][-1])
         self.catch_up(last_us)
         for run, version in by_version(joined, self.versions):
-            applies_us = int(run.impressions.requests["ts_us"][-1]) + self.learner.settings.join.window_us
+            trusted_us = int(run.impressions.requests["ts_us"][-CONFIRMING:][0])  # later ones may not move the clock
+            applies_us = trusted_us + self.learner.settings.join.window_us
             self._teach(applies_us, partial(self._learn, run, self.scorer.examples(run, version)))
             self.catch_up(last_us)
         self.versions.forget(last_us)

@@ -1,9 +1,11 @@
 import pytest
 
 from stream.errors import SwingError
+from stream.join.steps import STEP
 from stream.pipeline.learner import Learner
 from stream.replay import threads
-from tests.replays import replay, simulator, swing, write
+from tests.replays import lines_of, replay, simulator, swing, write
+from tests.stages import impression
 
 
 @pytest.fixture
@@ -32,3 +34,14 @@ def test_an_error_on_the_learners_thread_ends_the_replay(log, monkeypatch):
     monkeypatch.setattr(Learner, "add", fail)
     result = swing("replay", log, "--set", "input.workers=2")
     assert (result.exit_code, "no luck" in result.output) == (1, True)
+
+
+def test_more_cores_change_no_decision_where_a_step_ends_just_after_a_long_pause(tmp_path, monkeypatch):
+    monkeypatch.setattr(threads, "WORTH_THREADS_REQUESTS", 0)
+    times = [number / 20 for number in range(STEP - 3)] + [3 * 86_400 + number / 20 for number in range(3 * STEP)]
+    log, found = write(tmp_path / "log", [impression(number, at) for number, at in enumerate(times)]), []
+    for count in (1, 2):
+        replay(log, "--decisions", tmp_path / "decisions", "--set", f"input.workers={count}")
+        found.append([line["model_version"] for line in lines_of(tmp_path / "decisions")])
+    assert found[0] == found[1]
+    assert found[0][STEP] == 1
