@@ -20,7 +20,10 @@ _LARGEST_BID = float(np.finfo(np.float32).max)
 
 @kernel
 def read_candidates(words: Array, at: int, slots: Array) -> tuple[int, bool]:
-    """The number of candidates, and whether they are usual. It stops where `slots` ends."""
+    """The number of candidates, and whether they are usual. It stops where `slots` ends.
+
+    It erases unknown fields, which may be private and so must not be stored.
+    """
     if byte(words, at) != OPEN_LIST:
         return 0, False
     count, usual, at = 0, True, next_token(words, at + 1)
@@ -33,20 +36,24 @@ def read_candidates(words: Array, at: int, slots: Array) -> tuple[int, bool]:
 @inline
 def _read_candidate(words: Array, at: int, slot: Row) -> tuple[int, bool]:
     slot.text, slot.origin, slot.score, slot.bid, slot.planned, slot.shown = 0, 0, np.nan, np.nan, 0, 0
-    seen, usual, at = 0, True, next_token(words, at + 1)
+    seen, usual, end, at = 0, True, at + 1, next_token(words, at + 1)
     while byte(words, at) != CLOSE_OBJECT:
-        name_end = scan.plain_end(words, at + 1)
+        start, name_end = end, scan.plain_end(words, at + 1)
         if byte(words, name_end) == QUOTE:
             field = _field(words, at + 1, name_end)
         else:
-            field, usual, name_end = _OTHER, False, scan.value_end(words, at) - 1
+            field, usual, name_end = _OTHER, False, scan.text_end(words, at) - 1
         at = next_token(words, name_end + 1)
         if field == _OTHER or (byte(words, at) == NULL and field != _ID):
-            at, is_usual = scan.value_end(words, at), True
+            end, is_usual = scan.value_end(words, at), True
         else:
-            at, is_usual = _read_field(words, at, field, slot)
-        usual = usual and is_usual and (field == _OTHER or not seen >> field & 1)
-        seen, at = seen | 1 << field, next_token(words, at)
+            end, is_usual = _read_field(words, at, field, slot)
+        at = next_token(words, end)
+        if field == _OTHER:  # with the comma before it, or else the one after it
+            end = end if seen else at
+            scan.erase(words, start, end)
+        else:
+            usual, seen = usual and is_usual and not seen >> field & 1, seen | 1 << field
     return at + 1, usual and seen >> _ID & 1 == 1
 
 

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from math import nan
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from features.jit import Array
 from stream.events import quick, schema
 from stream.events.blocks import ARMS, CLICK, NO_ARM, NO_PRICE, OUTCOME, REQUEST, SLOT, Batch, Impressions
-from stream.events.scan import keys, overlapping_words
+from stream.events.scan import ERASED, keys, overlapping_words
 from stream.events.schema import Click, Event, Outcome
 from stream.events.slates import SMALLEST_CANDIDATE, STRAY_AD, USUAL, fill
 
@@ -85,10 +86,13 @@ def _packed(events: Sequence[quick.Impression]) -> tuple[Impressions, Array, int
         candidates.append(_encode(event.ads))
 
     parts, rows = [_encode(heads), *candidates], np.frombuffer(bytearray().join(requests), REQUEST)
-    words, sizes = overlapping_words(parts), np.fromiter(map(len, parts), np.int64, len(parts))
+    (words, data), sizes = overlapping_words(parts), np.fromiter(map(len, parts), np.int64, len(parts))
     slots, findings = np.empty(len(words) // SMALLEST_CANDIDATE, SLOT), np.empty(len(events), np.int64)
     count, worst = fill(words, sizes, rows, slots, findings)
     slots.resize(count, refcheck=False)
+    if ERASED in data:
+        spelled = bytes(data)
+        candidates = [spelled[start:stop].translate(None, ERASED) for start, stop in pairwise(sizes.cumsum().tolist())]
     columns = [*map(str, heads[0::7]), *heads[2::7], *heads[3::7], *heads[4::7], *candidates]
     ids, placements, texts, all_extras, packed_ads = np.fromiter(columns, object, len(columns)).reshape(5, -1)
     return Impressions(rows, ids, placements, texts, all_extras, packed_ads, slots), findings, worst

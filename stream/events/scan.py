@@ -14,6 +14,12 @@ from features.jit import Array, as_int, inline, kernel, mix
 
 QUOTE, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT, NULL = b'"[]{}n'
 _SPACE, _COMMA, _COLON, _MINUS, _PLUS, _POINT, _ZERO, _EXPONENT = b" ,:-+.0e"
+_BACKSLASH, _UNICODE = b"\\u"
+_UNESCAPED = np.frombuffer(bytes.maketrans(b"bfnrt", b"\b\f\n\r\t"), np.uint8)
+_LEADING = np.array([0, 0, 0xC0, 0xE0, 0xF0])
+"""The high bits of a character's first byte, by its size in UTF-8."""
+ERASED = b"\xff"
+"""What `erase` leaves: a byte that UTF-8 never has."""
 _PADDING = bytes(24)
 _ONES = np.uint64(0x0101010101010101)
 _QUOTES, _BACKSLASHES, _HIGH_BITS = (_ONES * np.uint64(each) for each in b'"\\\x80')
@@ -22,16 +28,16 @@ _MOST_MANTISSA = 10**17
 _POWERS = np.array([float(10**power) for power in range(309)])
 
 
-def overlapping_words(parts: Sequence[bytes]) -> Array:
-    """A view in which element `i` is the eight bytes from offset `i` on."""
+def overlapping_words(parts: Sequence[bytes]) -> tuple[Array, bytearray]:
+    """A view in which element `i` is the eight bytes from offset `i` on, and those bytes."""
     data = bytearray().join([*parts, _PADDING])
-    return np.ndarray(len(data) - 7, "<u8", data, 0, (1,))
+    return np.ndarray(len(data) - 7, "<u8", data, 0, (1,)), data
 
 
 def keys(texts: Sequence[str]) -> Array:
     """The stable hashes that stand for ids."""
     hashes = np.empty(len(texts), np.uint64)
-    _hash_list(overlapping_words([msgspec.json.encode(texts)]), hashes)
+    _hash_list(overlapping_words([msgspec.json.encode(texts)])[0], hashes)
     return hashes
 
 
@@ -96,28 +102,70 @@ def plain_end(words: Array, at: int) -> int:
     return at + _plain_bytes(word(words, at))
 
 
+@inline
+def text_end(words: Array, at: int) -> int:
+    """Where a string ends."""
+    at = plain_end(words, at + 1)
+    while byte(words, at) != QUOTE:
+        at = plain_end(words, at + 2)
+    return at + 1
+
+
 @kernel
 def read_text(words: Array, at: int) -> tuple[np.uint64, int]:
-    """A hash of a string as it is spelled, 0 if it is empty, and where it ends."""
+    """A hash of a string's UTF-8, however it is escaped, or 0 if it is empty; and where it ends."""
     value, start, at = np.uint64(0), at, at + 1
-    while True:
-        while not _marks(word(words, at)):
-            value, at = chained(value, word(words, at)), at + 8
-        plain = _plain_bytes(word(words, at))
-        value, at = chained(value, first_bytes(word(words, at), plain)), at + plain
-        if byte(words, at) == QUOTE:
-            return value if at > start + 1 else np.uint64(0), at + 1
-        value, at = chained(value, first_bytes(word(words, at), 2)), at + 2
+    while not _marks(word(words, at)):
+        value, at = chained(value, word(words, at)), at + 8
+    filled = _plain_bytes(word(words, at))
+    part, at = first_bytes(word(words, at), filled), at + filled
+    while byte(words, at) != QUOTE:
+        piece, size, at = _read_piece(words, at)
+        part, filled = part | piece << np.uint64(8 * filled), filled + size
+        if filled >= 8:
+            filled -= 8
+            value, part = chained(value, part), piece >> np.uint64(8 * (size - filled))
+    return chained(value, part) if at > start + 1 else np.uint64(0), at + 1
+
+
+@inline
+def _read_piece(words: Array, at: int) -> tuple[np.uint64, int, int]:
+    """Up to seven bytes of a string's UTF-8, their number, and where their spelling ends."""
+    if byte(words, at) != _BACKSLASH:
+        size = min(_plain_bytes(word(words, at)), 7)
+        return first_bytes(word(words, at), size), size, at + size
+    if byte(words, at + 1) != _UNICODE:
+        return np.uint64(_UNESCAPED[byte(words, at + 1)]), 1, at + 2
+    code, at = _read_hex(words, at + 2), at + 6
+    if 0xD800 <= code < 0xDC00:  # msgspec has seen to it that the pair's other half follows
+        code, at = 0x10000 + (code - 0xD800 << 10) + _read_hex(words, at + 2) - 0xDC00, at + 6
+    size, piece = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000), 0
+    for _ in range(size - 1):
+        piece, code = (piece | 0x80 | code & 0x3F) << 8, code >> 6
+    return np.uint64(piece | _LEADING[size] | code), size, at
+
+
+@inline
+def _read_hex(words: Array, at: int) -> int:
+    code = 0
+    for place in range(4):
+        digit = byte(words, at + place)
+        code = code << 4 | (digit & 0xF) + 9 * (digit >> 6)
+    return code
+
+
+@inline
+def erase(words: Array, start: int, stop: int) -> None:
+    for at in range(start, stop, 8):
+        words[at] |= first_bytes(~np.uint64(0), stop - at)
 
 
 @inline
 def read_id(words: Array, at: int) -> tuple[np.uint64, int]:
     """The hash of a string or of an integer's digits, and where it ends. Null and empty text give 0."""
     if byte(words, at) == QUOTE:
-        start, stop = at + 1, plain_end(words, at + 1)
-        while byte(words, stop) != QUOTE:
-            stop = plain_end(words, stop + 2)
-        end = stop + 1
+        end = text_end(words, at)
+        start, stop = at + 1, end - 1
     else:
         end = value_end(words, at)
         start, stop = at, at if byte(words, at) == NULL else end
@@ -135,7 +183,7 @@ def value_end(words: Array, at: int) -> int:
     while True:
         found = byte(words, at)
         if found == QUOTE:
-            at = read_text(words, at)[1]
+            at = text_end(words, at)
         elif found in (OPEN_LIST, OPEN_OBJECT):
             depth, at = depth + 1, at + 1
         elif found in (CLOSE_LIST, CLOSE_OBJECT):

@@ -148,6 +148,40 @@ def test_usual_records_give_what_the_schema_gives_however_they_are_spelled():
         assert by_key.setdefault(own_key, said) == said
 
 
+def test_unknown_fields_of_a_candidate_are_not_kept():
+    rng, lines, expected = random.Random(0), [], []
+    for _ in range(500):
+        known = [("id", "a"), *rng.sample([("title", 'é "x"'), ("bid", 2), ("source", None)], rng.randint(0, 3))]
+        secrets = ["s" * rng.randint(0, 20), 1.5, None, [{"id": "]"}], {}]
+        fields = known + [(f"email{number}", rng.choice(secrets)) for number in range(rng.randint(0, 3))]
+        rng.shuffle(fields)
+        separators = rng.choice([(",", ":"), (" , ", " : ")])
+        lines.append(json.dumps(impression(ads=[dict(fields)] * 2), separators=separators).encode())
+        expected.append([dict(known)] * 2)
+    assert list(map(json.loads, pack_usual(lines)[0].packed_ads)) == expected
+
+
+def test_escapes_do_not_change_what_an_impression_is():
+    rng, letters = random.Random(0), 'abc/"\\\b\f\n\r\t\x01\x7f\x80é\u07ff\u0800雪\ud7ff\uffff\U00010000🎿\U0010ffff'
+
+    def spelled(letter):
+        units = letter.encode("utf-16-be").hex(" ", 2).split()
+        escaped = "".join("\\u" + rng.choice([unit, unit.upper()]) for unit in units)
+        return rng.choice([escaped, "\\/" if letter == "/" else json.dumps(letter, ensure_ascii=False)[1:-1]])
+
+    texts = sorted({"".join(rng.choices([*letters, "plain words"], k=rng.randint(0, 12))) for _ in range(1000)})
+    line = '{"request_id":1,"ts":1,"ads":[{"id":1,"title":"@","source":"@","categories":{"@":1}}]}'
+    lines = [line.replace("@", "".join(map(spelled, text))).encode() for text in texts]
+    digests = pack_usual(lines)[0].requests["digest"].tolist()
+    assert digests == pack_impressions(list(map(parse_json, lines))).requests["digest"].tolist()
+    assert len(set(digests)) == len(texts)
+
+
+@pytest.mark.parametrize("text", [rb"\ud83d", rb"\ud83dx", rb"\ud83d\u0041", rb"\ude00", rb"\u12", rb"\x"])
+def test_a_broken_escape_never_reaches_the_compiled_reader(text):
+    assert not len(pack_usual([b'{"request_id":1,"ts":1,"ads":[{"id":1,"title":"%s"}]}' % text])[0])
+
+
 def test_numbers_are_read_as_python_reads_them():
     rng = random.Random(0)
     short = [f"{rng.uniform(-1, 1) * 10 ** rng.randint(-5, 9):.{rng.randint(1, 14)}g}" for _ in range(500)]
