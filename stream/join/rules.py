@@ -8,6 +8,8 @@ from stream.join.chains import END, bucket, link
 
 SKEW_US = 60_000_000
 """A click may be stamped this long before its impression."""
+MAX_PLACEMENTS = 1_000
+"""Of one request within the horizon, which keeps its chain short. Further ones conflict with those."""
 
 HEADER = np.dtype([("ts_us", "i8"), ("request", "u8"), ("digest", "u8"), ("placement", "u4")])
 HELD_HEADER = np.dtype([*HEADER.descr, ("next", "i4"), ("taken", "?")])
@@ -24,7 +26,9 @@ def expect(held: Array, heads: Array, size: int, headers: Array, horizon_us: int
     """Keep the earliest header of each request and placement within the horizon. Return the new size."""
     for at in range(len(headers)):
         header = headers[at]
-        found = _rival(held, heads, header, horizon_us)
+        found, placements = _rival(held, heads, header, horizon_us)
+        if found == END and placements >= MAX_PLACEMENTS:
+            continue
         first = held[size if found == END else found]
         if found == END or (not first.taken and (header.ts_us, header.digest) < (first.ts_us, first.digest)):
             first.ts_us, first.request, first.digest = header.ts_us, header.request, header.digest
@@ -39,7 +43,7 @@ def expect(held: Array, heads: Array, size: int, headers: Array, horizon_us: int
 def take(held: Array, heads: Array, headers: Array, horizon_us: int, fates: Array) -> None:
     """Say of each expected impression whether it is the one that counts."""
     for at in range(len(headers)):
-        found = _rival(held, heads, headers[at], horizon_us)
+        found, _ = _rival(held, heads, headers[at], horizon_us)
         if found == END or held[found].digest != headers[at].digest:
             fates[at] = DIFFERENT
         else:
@@ -48,16 +52,17 @@ def take(held: Array, heads: Array, headers: Array, horizon_us: int, fates: Arra
 
 
 @kernel
-def _rival(held: Array, heads: Array, header: Row, horizon_us: int) -> int:
-    """The earliest held header of the same request and placement within the horizon."""
-    found, at = END, heads[bucket(heads, header.request)]
+def _rival(held: Array, heads: Array, header: Row, horizon_us: int) -> tuple[int, int]:
+    """Of the request's held headers within the horizon: the earliest of the same placement, and how many there are."""
+    found, count, at = END, 0, heads[bucket(heads, header.request)]
     while at != END:
         other = held[at]
-        same = other.request == header.request and other.placement == header.placement
-        if same and abs(other.ts_us - header.ts_us) <= horizon_us and (found == END or other.ts_us < held[found].ts_us):
-            found = at
+        if other.request == header.request and abs(other.ts_us - header.ts_us) <= horizon_us:
+            count += 1
+            if other.placement == header.placement and (found == END or other.ts_us < held[found].ts_us):
+                found = at
         at = other.next
-    return found
+    return found, count
 
 
 @kernel

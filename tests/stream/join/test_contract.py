@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream.join import Join, headers_of
+from stream.join.rules import MAX_PLACEMENTS
 from stream.settings.stages import JoinSettings
 from tests.stages import batch_of, click, impression
 
@@ -43,6 +44,13 @@ def test_a_click_must_name_a_shown_ad():
 
 def test_a_shown_ad_that_was_no_candidate_can_be_clicked():
     assert counts_of([impression(shown=["house"]), click(ad_id="house")]).clicks == 1
+
+
+def test_one_request_has_a_limited_number_of_placements_at_a_time():
+    crowd = [impression(at=number / 100, placement=str(number)) for number in range(MAX_PLACEMENTS + 5)]
+    counts = counts_of([*crowd, crowd[0], impression(at=3600, placement="later")])
+    assert counts.requests == MAX_PLACEMENTS + 1
+    assert counts.rejected == {"conflicting_impression": 5, "duplicate_impression": 1}
 
 
 def test_an_integer_id_equals_its_digits():
