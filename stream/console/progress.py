@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 LINE_EVERY_S = 5.0
 MAX_LINE_EVERY_S = 60.0
+_START_UP_SHARE, _PAUSE_S = 0.1, 2.0
 
 
 class Progress:
@@ -24,6 +25,7 @@ class Progress:
         self._done, self._total = 0, 0
         self._first: tuple[float, int] | None = None
         """When the stage first moved, and how far. Time left is measured from there, past any start-up."""
+        self._moved_s = self._since_s
         self._stopped, self._writing = Event(), Lock()
         self._ticker = Thread(target=self._tick, daemon=True)
 
@@ -49,8 +51,10 @@ class Progress:
             self.say(f"{name}...")
 
     def reach(self, done: int, total: int | None) -> None:
-        self._done, self._total = done, total or 0
-        self._first = self._first or (monotonic(), done)
+        now_s = monotonic()
+        if not self._first or self._is_starting_up(now_s):
+            self._first = now_s, done
+        self._done, self._total, self._moved_s = done, total or 0, now_s
         if self._bar:
             self._bar.update(self._bar.task_ids[0], completed=done, total=total)
 
@@ -66,10 +70,14 @@ class Progress:
                 print(printable(message), file=sys.stderr, flush=True)
 
     def line(self, now_s: float) -> str:
-        if not (self._total and self._first and self._done > self._first[1]):
+        if not (self._total and self._first and self._done > self._first[1]) or self._is_starting_up(now_s):
             return f"{self._name}: {_clock(now_s - self._since_s)} so far"
         left_s = (now_s - self._first[0]) * max(self._total - self._done, 0) / (self._done - self._first[1])
         return f"{self._name}: {min(self._done / self._total, 1):.0%}, {_clock(left_s)} left"
+
+    def _is_starting_up(self, now_s: float) -> bool:
+        """A pause early in a stage, such as for compiling, says nothing of its pace."""
+        return self._done < _START_UP_SHARE * self._total and now_s - self._moved_s > _PAUSE_S
 
     def _tick(self) -> None:
         wait_s = LINE_EVERY_S
