@@ -5,14 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import (
-    ENCODING,
-    OUTPUT_FILE,
-    STDOUT,
-    WINDOW,
-    protect,
-    with_settings,
-)
+from stream.cli.options import ENCODING, OUTPUT_FILE, STDOUT, WINDOW, protect, rejects_option, with_settings
 
 if TYPE_CHECKING:
     from stream.settings import Settings
@@ -21,11 +14,8 @@ if TYPE_CHECKING:
 @click.command("check", short_help="Say what is wrong with a log.")
 @click.argument("files", nargs=-1, required=True)
 @click.option("--json", type=OUTPUT_FILE, help="Write the result here; - is standard output.")
-@click.option("--rejects", type=OUTPUT_FILE, help="Write every malformed record here, as JSON Lines.")
-@with_settings(
-    window=WINDOW,
-    encoding=ENCODING,
-)
+@rejects_option
+@with_settings(window=WINDOW, encoding=ENCODING)
 def command(files: tuple[str, ...], settings: "Settings", json: Path | None, rejects: Path | None) -> None:
     """Say what is wrong with a log before anyone trusts a number from it.
 

@@ -4,10 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import (
-    ADS,
-    with_settings,
-)
+from stream.cli.options import ADS, with_settings
 
 if TYPE_CHECKING:
     from stream.settings import Settings

@@ -9,10 +9,10 @@ from stream.cli.options import (
     ENCODING,
     INPUT_FILE,
     MODEL_OUTPUT,
-    OUTPUT_FILE,
     STDOUT,
     TAXONOMY,
     protect,
+    rejects_option,
     with_settings,
 )
 
@@ -27,11 +27,8 @@ if TYPE_CHECKING:
     "--queries", type=INPUT_FILE, multiple=True, help="One query a line, or a table with a query column. Repeatable."
 )
 @click.option("--query-column", metavar="NAME", help="That column's name, if it is not query.")
-@click.option("--rejects", type=OUTPUT_FILE, help="Write the records that were set aside here.")
-@with_settings(
-    encoding=ENCODING,
-    taxonomy=TAXONOMY,
-)
+@rejects_option
+@with_settings(encoding=ENCODING, taxonomy=TAXONOMY)
 def command(
     settings: "Settings",
     files: tuple[str, ...],

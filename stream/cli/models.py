@@ -6,12 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import (
-    BROKERS,
-    MODEL_OUTPUT,
-    protect,
-    with_settings,
-)
+from stream.cli.options import BROKERS, MODEL_OUTPUT, protect, with_settings
 
 if TYPE_CHECKING:
     from stream.kafka.models import ModelsTopic

@@ -15,6 +15,7 @@ INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 STDOUT = Path("-")
 BROKERS = ("kafka.brokers", "Kafka's bootstrap servers, as HOST:PORT.")
+BROKERS_IF_KAFKA = ("kafka.brokers", "With --kafka, the bootstrap servers, as HOST:PORT.")
 WINDOW = ("join.window", "How long after an impression a click still joins it (10m).")
 ENCODING = ("input.encoding", "The encoding of text files (utf-8).")
 TAXONOMY = ("features.taxonomy", "A taxonomy file, in place of the starter.")
@@ -29,7 +30,13 @@ def _model_path(_: click.Context, __: click.Parameter, path: Path | None) -> Pat
 
 MODEL_OUTPUT: dict[str, Any] = {"type": OUTPUT_FILE, "callback": _model_path}
 
+rejects_option = click.option("--rejects", type=OUTPUT_FILE, help="Write every malformed record here, as JSON Lines.")
+
 _Command = Callable[..., None]
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def with_settings(**shortcuts: tuple[str, str]) -> Callable[[_Command], _Command]:
@@ -44,13 +51,11 @@ def with_settings(**shortcuts: tuple[str, str]) -> Callable[[_Command], _Command
             from stream.settings import load_settings
 
             flags: dict[str, object] = dict(map(split_assignment, assignments))
-            given = {setting: arguments.pop(flag) for flag, (setting, _) in shortcuts.items()}
+            given = {setting: arguments.pop(name) for name, (setting, _) in shortcuts.items()}
             flags |= {setting: value for setting, value in given.items() if value is not None}
             command(settings=load_settings(config, flags), **arguments)
 
-        options = [
-            click.option(f"--{flag.replace('_', '-')}", metavar="X", help=text) for flag, (_, text) in shortcuts.items()
-        ]
+        options = [click.option(flag(name), metavar="X", help=text) for name, (_, text) in shortcuts.items()]
         options += [
             click.option("--config", type=INPUT_FILE, help="A TOML file of settings."),
             click.option("--set", "assignments", multiple=True, metavar="SECTION.NAME=VALUE", help="Any one setting."),

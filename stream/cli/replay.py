@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stream.cli.options import (
+    BROKERS_IF_KAFKA,
     ENCODING,
     INPUT_FILE,
     MODEL_OUTPUT,
@@ -13,7 +14,9 @@ from stream.cli.options import (
     STDOUT,
     TAXONOMY,
     WINDOW,
+    flag,
     protect,
+    rejects_option,
     with_settings,
 )
 
@@ -48,7 +51,7 @@ def _share(value: str) -> float:
 @click.option("--json", type=OUTPUT_FILE, help="Write every figure here; - is standard output.")
 @click.option("--html", type=OUTPUT_FILE, help="Write the report here, as one page that opens offline.")
 @click.option("--decisions", type=OUTPUT_FILE, help="Write each request's decision here, as JSON Lines.")
-@click.option("--rejects", type=OUTPUT_FILE, help="Write every malformed record here, as JSON Lines.")
+@rejects_option
 @click.option("--details", is_flag=True, help="Add the page's CMS analysis, losses and learning curve to the JSON.")
 @click.option("--since", type=_time_us, metavar="TIME", help="Replay impressions from this time (ISO 8601 or epoch).")
 @click.option("--until", type=_time_us, metavar="TIME", help="Replay impressions before this time.")
@@ -69,7 +72,7 @@ def _share(value: str) -> float:
     taxonomy=TAXONOMY,
     encoding=ENCODING,
     start_from=("learning.start_from", "A saved model to go on learning from."),
-    brokers=("kafka.brokers", "With --kafka, the bootstrap servers, as HOST:PORT."),
+    brokers=BROKERS_IF_KAFKA,
 )
 def command(files: tuple[str, ...], settings: "Settings", **options: Any) -> None:
     """Backtest: what withholding ads would have done to CTR and revenue.
@@ -117,7 +120,7 @@ def _refuse_contradictions(files: tuple[str, ...], options: dict[str, Any]) -> N
         raise click.UsageError("Give either FILES or --kafka.")
     for name, other in _CONFLICTS:
         if options[name] and options[other]:
-            raise click.UsageError(f"--{name} cannot be used with --{other.replace('_', '-')}.")
+            raise click.UsageError(f"{flag(name)} cannot be used with {flag(other)}.")
     if options["until"] is not None and (options["since"] or 0) >= options["until"]:
         raise click.UsageError("--since should be before --until, which is not included.")
     if [options[name] for name in _STREAMS].count(STDOUT) > 1:

@@ -5,14 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import (
-    BROKERS,
-    ENCODING,
-    OUTPUT_FILE,
-    STDOUT,
-    protect,
-    with_settings,
-)
+from stream.cli.options import BROKERS, ENCODING, STDOUT, protect, rejects_option, with_settings
 
 if TYPE_CHECKING:
     from stream.settings import Settings
@@ -20,14 +13,13 @@ if TYPE_CHECKING:
 
 @click.command("send")
 @click.argument("files", nargs=-1, required=True)
-@click.option("--rejects", type=OUTPUT_FILE, help="Write every malformed record here, as JSON Lines.")
+@rejects_option
 @with_settings(brokers=BROKERS, encoding=ENCODING)
 def command(files: tuple[str, ...], rejects: Path | None, settings: "Settings") -> None:
     """Send logs to Kafka, in time order.
 
     FILES are anything that `swing replay` reads. Missing topics are created.
     """
-
     from stream.console.progress import Progress
     from stream.console.words import counted
     from stream.errors import SwingError

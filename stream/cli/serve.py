@@ -4,11 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import (
-    ADS,
-    BROKERS,
-    with_settings,
-)
+from stream.cli.options import ADS, BROKERS, with_settings
 
 if TYPE_CHECKING:
     from stream.settings import Settings
@@ -19,8 +15,8 @@ if TYPE_CHECKING:
     model=("serve.model", "A model file, read again when it is replaced. Without one, Kafka is followed."),
     ads=ADS,
     brokers=BROKERS,
-    host=("serve.host", "The address to listen on. All but loopback need SWING_SERVE_TOKEN.  [default: 127.0.0.1]"),
-    port=("serve.port", "The port to listen on.  [default: 8080]"),
+    host=("serve.host", "The address to listen on (127.0.0.1). All but loopback need SWING_SERVE_TOKEN."),
+    port=("serve.port", "The port to listen on (8080)."),
 )
 def command(settings: "Settings") -> None:
     """Answer ad servers over HTTP.

@@ -11,13 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from stream.cli.options import (
-    INPUT_FILE,
-    OUTPUT_FILE,
-    column_name,
-    protect,
-    with_settings,
-)
+from stream.cli.options import BROKERS_IF_KAFKA, INPUT_FILE, OUTPUT_FILE, column_name, flag, protect, with_settings
 from stream.console.words import counted
 from stream.simulate.settings import MAX_REQUESTS, WORLD_ONLY, Faults, Traffic
 
@@ -48,18 +42,14 @@ def _duration(value: object) -> object:
     return seconds(value)
 
 
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
 def _option(setting: Field) -> Callable[..., Any]:
-    flag, text = _flag(setting.name), setting.metadata["description"]
+    name, text = flag(setting.name), setting.metadata["description"]
     if setting.type is bool:
-        return click.option(flag, is_flag=True, help=text)
+        return click.option(name, is_flag=True, help=text)
     if setting.metadata.get("duration"):
-        return click.option(flag, type=_duration, metavar="TIME", default=setting.default, show_default=True, help=text)
+        return click.option(name, type=_duration, metavar="TIME", default=setting.default, show_default=True, help=text)
     kind = setting.type if setting.type in (int, str) else float
-    return click.option(flag, type=kind, default=setting.default, show_default=True, help=text)
+    return click.option(name, type=kind, default=setting.default, show_default=True, help=text)
 
 
 def _with_simulation_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -83,7 +73,7 @@ def _with_simulation_options(function: Callable[..., None]) -> Callable[..., Non
 )
 @click.option("--encoding", default="utf-8", show_default=True, help="Its text encoding.")
 @_with_simulation_options
-@with_settings(brokers=("kafka.brokers", "With --kafka, the bootstrap servers, as HOST:PORT."))
+@with_settings(brokers=BROKERS_IF_KAFKA)
 def command(settings: "Settings", output: Path | None, truth: Path | None, totals: Path | None, **options: Any) -> None:
     """Make seeded traffic with known truth."""
     from stream.files import opened
@@ -127,10 +117,10 @@ def _refuse_contradictions() -> None:
         raise click.UsageError("Say where the traffic goes: -o FILE or --kafka.")
     for name, needed in _NEEDS.items():
         if _given(name) and not _given(needed):
-            raise click.UsageError(f"{_flag(name)} needs {_flag(needed)}.")
+            raise click.UsageError(f"{flag(name)} needs {flag(needed)}.")
     for name, other in _CONFLICTS:
         if _given(name) and _given(other):
-            raise click.UsageError(f"{_flag(name)} cannot be used with {_flag(other)}.")
+            raise click.UsageError(f"{flag(name)} cannot be used with {flag(other)}.")
 
 
 def _market(traffic: Traffic, options: dict[str, Any]) -> "Market | None":

@@ -4,10 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import (
-    BROKERS,
-    with_settings,
-)
+from stream.cli.options import BROKERS, with_settings
 
 if TYPE_CHECKING:
     from stream.settings import Settings
@@ -26,10 +23,10 @@ def command(dry_run: bool, rate: int, settings: "Settings") -> None:
     """Create the topics that are missing. Existing topics are never changed."""
     from datetime import timedelta
 
-    from rich.console import Console
     from rich.filesize import decimal
     from rich.table import Column, Table
 
+    from stream.console.tables import plain_console
     from stream.console.words import counted
     from stream.kafka import clients, topics
 
@@ -49,7 +46,7 @@ def command(dry_run: bool, rate: int, settings: "Settings") -> None:
         retention = retention if topic.history_s is None else "compacted"
         disk = decimal(round(topic.disk_bytes(rate))) if topic.bytes_per_request else "-"
         table.add_row(topic.name, topic.holds, str(topic.partitions), retention.removesuffix(", 0:00:00"), disk)
-    Console().print(table)
+    plain_console(stderr=False).print(table)
     own_disk = decimal(round(sum(topic.disk_bytes(rate) for topic in topics.own_topics(kafka))))
     click.echo(f"\nAt {rate:,} requests a second with 10 candidates, swing's own topics take {own_disk} a replica.")
     click.echo(

@@ -4,11 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream.cli.options import (
-    BROKERS,
-    WINDOW,
-    with_settings,
-)
+from stream.cli.options import BROKERS, WINDOW, with_settings
 from stream.metrics.status import ROLES
 
 if TYPE_CHECKING:
