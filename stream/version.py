@@ -7,7 +7,7 @@ from operator import attrgetter
 from features.extractor import Recipe
 from features.jit import Array
 from features.statistics.bundle import Statistics
-from stream.policy.decider import DECIDING
+from stream.policy.decider import DECIDING, GATE, GATE_CURVES
 
 BEFORE_ALL_US = -1
 
@@ -55,6 +55,12 @@ class Model:
     @property
     def deciding(self) -> bool:
         return bool(self.decider["phase"][0] == DECIDING)
+
+    @property
+    def cms_cutoff(self) -> float:
+        """The one that the gate filters by."""
+        decider = self.decider[0]
+        return round(float(decider["cms_cutoffs"][decider["curves"][GATE] - GATE_CURVES]), 6)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

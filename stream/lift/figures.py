@@ -79,8 +79,13 @@ def policy_figures(tally: Tally, phases: slice = WHOLE_LOG) -> dict[str, PolicyF
     return {name: compare(sums[policy], sums[ALWAYS]) for policy, name in enumerate(POLICIES)}
 
 
+def prediction_sums(tally: Tally) -> Array:
+    """`[model, bin, sum]`, over the requests that had a model."""
+    return tally.predictions[WITH_A_MODEL].sum(axis=0)
+
+
 def model_figures(predictions: Array) -> dict[str, ModelFigures]:
-    """From `Tally.predictions` summed over phases, or the difference of two such sums."""
+    """From `prediction_sums`, or the difference of two."""
     return {name: judge(predictions[model]) for model, name in enumerate(MODELS)}
 
 

@@ -8,19 +8,19 @@ from scipy.special import logit
 
 from features.columns import family
 from features.jit import Array
-from stream.lift.figures import WITH_A_MODEL, model_figures
+from stream.lift.figures import model_figures, prediction_sums
 from stream.lift.tally import CLICKED, LOGIT_BINS, LOSS, MAX_LOGIT, PREDICTED, UNCLICKED
 from stream.metrics.metric import Metrics, Rows
 from stream.metrics.reading import MIN_RECENT_CLICKS, RECENT_CLICKS, Reading
 from stream.policy.curves import ADS
-from stream.policy.decider import CMS_CURVE, CMS_CUTOFFS, GATE, GATE_CURVES, MODELS, STEPS
+from stream.policy.decider import CMS_CURVE, CMS_CUTOFFS, GATE, MODELS, STEPS
 
 P_CLICK_BOUNDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
 CMS_BOUNDS = (*CMS_CUTOFFS[1:], 0.7, 0.9, 1.0)
 
 
 def _predictions(reading: Reading) -> Array:
-    return reading.ledger.tally.predictions[WITH_A_MODEL].sum(axis=0)
+    return prediction_sums(reading.ledger.tally)
 
 
 def _figure(name: str, predictions_of: Callable[[Reading], Array | None]) -> Callable[[Reading], Rows]:
@@ -57,11 +57,6 @@ def _score_cutoff(reading: Reading) -> float:
     return max(decider["edges"][decider["model"], cut - 1], 0) if cut else 0
 
 
-def _cms_cutoff(reading: Reading) -> float:
-    decider = reading.model.decider[0]
-    return round(float(decider["cms_cutoffs"][decider["curves"][GATE] - GATE_CURVES]), 6)
-
-
 def _drift(reading: Reading) -> Rows:
     largest = {family(name): distance for name, distance in sorted(reading.drift.items(), key=lambda item: item[1])}
     return iter(largest.items())
@@ -94,7 +89,9 @@ for _name, _columns, _help in (
 MODEL.histogram("swing_click_probability", "What the gate's model gave each displayed slate.", _p_click_buckets)
 MODEL.histogram("swing_cms", "The CMS of planned ads. Ads with none, or exactly 1, are above 1.", _cms_buckets)
 MODEL.gauge("swing_gate_score_cutoff", "Slates that score below this are withheld; 0 withholds none.", _score_cutoff)
-MODEL.gauge("swing_gate_cms_cutoff", "Ads with a lower CMS are dropped; 0 drops none.", _cms_cutoff)
+MODEL.gauge(
+    "swing_gate_cms_cutoff", "Ads with a lower CMS are dropped; 0 drops none.", lambda reading: reading.model.cms_cutoff
+)
 MODEL.gauge(
     "swing_gate_model_info",
     "1 for the model that the gate decides by.",

@@ -8,7 +8,7 @@ import numpy as np
 
 from features.jit import Array
 from stream.learning.outage import ClickWatch
-from stream.lift.figures import WITH_A_MODEL
+from stream.lift.figures import prediction_sums
 from stream.lift.ledger import Ledger
 from stream.lift.tally import CLICKED
 from stream.pipeline.knowledge import Knowledge, Progress
@@ -52,7 +52,7 @@ class Reader:
             watch=copy(known.watch),
             model=pinned or learner.latest.model,
             pinned=pinned is not None,
-            recent_predictions=self._recent(learner.ledger.tally.predictions[WITH_A_MODEL].sum(axis=0)),
+            recent_predictions=self._recent(prediction_sums(learner.ledger.tally)),
             drift=self._latest_drift(known, learner.settings.learning.batch),
         )
 

@@ -32,9 +32,8 @@ def bounded(estimate: float | None, interval: Interval | None) -> Iterator[tuple
 
 @lru_cache(maxsize=len(PERIODS))
 def _estimates(reading: Reading, period: str) -> tuple[dict[str, PolicyFigures], dict[str, PolicyIntervals]]:
-    return policy_figures(reading.ledger.tally, PERIODS[period]), policy_intervals(
-        reading.ledger.tally, PERIODS[period]
-    )
+    tally, phases = reading.ledger.tally, PERIODS[period]
+    return policy_figures(tally, phases), policy_intervals(tally, phases)
 
 
 def _by_policy(figure: str, reading: Reading) -> Rows:

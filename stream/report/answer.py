@@ -8,7 +8,7 @@ from stream.counts import Counts
 from stream.lift.live import Contrast, LiveFigures
 from stream.lift.sequences import MIN_EVENTS, Interval
 from stream.policy.budget import CLICKS_TO_DECIDE
-from stream.report.findings import Findings
+from stream.report.findings import Findings, Part
 from stream.report.reasons import faults_of
 
 MAX_UNKNOWN = 0.01
@@ -53,7 +53,7 @@ def answer_of(findings: Findings, counts: Counts) -> Answer:
         )
         return Answer("no_gain", "No gain is proven.", [*_effects(findings), doubt])
     kept = ("clicks", gate.clicks_kept) if gate.revenue_kept is None else ("revenue", gate.revenue_kept)
-    withheld, fewer = 1 - (gate.coverage or 0), 1 - gate.ads_shown / warm.policies["always"].ads_shown
+    withheld, fewer = _withheld(warm)
     action = f"Withhold {percent(withheld, 0)} of ad sets" if withheld >= 0.01 else f"Show {percent(fewer)} fewer ads"
     headline = (
         f"{action}, keep {percent(kept[1])} of {kept[0]}, and lift adjusted CTR by {percent(gate.adjusted_ctr_lift)}."
@@ -61,15 +61,21 @@ def answer_of(findings: Findings, counts: Counts) -> Answer:
     return Answer("gain", headline, _effects(findings), _test_length(findings))
 
 
+def _withheld(part: Part) -> tuple[float, float]:
+    """The gate's shares of ad sets and of ads."""
+    gate = part.policies["gate"]
+    return 1 - (gate.coverage or 0), 1 - gate.ads_shown / part.policies["always"].ads_shown
+
+
 def _effects(findings: Findings) -> list[str]:
     warm = findings.after_warm_up
     gate, intervals = warm.policies["gate"], warm.intervals["gate"]
-    fewer = 1 - gate.ads_shown / warm.policies["always"].ads_shown
+    withheld, fewer = _withheld(warm)
     kept = f"{percent(gate.clicks_kept)} of clicks{_reach(intervals.clicks_kept)}"
     if gate.revenue_kept is not None:
         kept = f"{percent(gate.revenue_kept)} of revenue{_reach(intervals.revenue_kept)} and {kept}"
     return [
-        f"After warm-up, the gate would have withheld {percent(1 - (gate.coverage or 0))} of "
+        f"After warm-up, the gate would have withheld {percent(withheld)} of "
         f"{counted(warm.requests, 'ad set')} and shown {percent(fewer)} fewer ads.",
         f"It would have kept {kept}.",
         f"CTR, adjusted for placement and position, changes by {change(gate.adjusted_ctr_lift)} "

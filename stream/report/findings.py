@@ -16,6 +16,7 @@ from stream.lift.figures import (
     model_figures,
     placement_sums,
     policy_figures,
+    prediction_sums,
     ratio,
 )
 from stream.lift.planning import DaysNeeded, days_needed
@@ -25,7 +26,7 @@ from stream.lift.sweeps import by_cms_cutoff, by_coverage, by_tcs_cutoff
 from stream.lift.tally import CLICKED, PREDICTED, UNCLICKED, Tally
 from stream.pipeline.learner import Learner
 from stream.policy.curves import REQUESTS
-from stream.policy.decider import ALWAYS, GATE, GATE_CURVES, MODELS
+from stream.policy.decider import ALWAYS, GATE, MODELS
 from stream.version import Model
 
 TWENTIETHS = [step / 20 for step in range(21)]
@@ -110,13 +111,12 @@ class Curves:
 def findings_of(finished: Finished, span_us: int) -> Findings:
     """`span_us` is the time in which the whole site has this much traffic."""
     learner, model = finished
-    tally, terms, decider = learner.ledger.tally, model.terms, model.decider[0]
+    tally, terms, chosen = learner.ledger.tally, model.terms, MODELS[model.decider["model"][0]]
     models, window_s = learner.knowledge.models, learner.settings.join.window
-    cms_cutoff = round(float(decider["cms_cutoffs"][decider["curves"][GATE] - GATE_CURVES]), 6)
     return Findings(
-        setup=Setup(terms.objective, terms.target, MODELS[decider["model"]], cms_cutoff, terms.holdout, window_s),
+        setup=Setup(terms.objective, terms.target, chosen, model.cms_cutoff, terms.holdout, window_s),
         training=Training(models.clicks, ratio(models.record.clicks, models.record.weight), model.clicks > 0),
-        models=model_figures(tally.predictions[WITH_A_MODEL].sum(axis=0)),
+        models=model_figures(prediction_sums(tally)),
         whole_log=_part(tally, WHOLE_LOG),
         after_warm_up=_part(tally, AFTER_WARM_UP),
         days_needed=days_needed(tally, span_us, terms.holdout, acting=(1 - terms.explore) * terms.rollout),
@@ -128,7 +128,7 @@ def curves_of(tally: Tally, model: Model, findings: Findings) -> Curves:
     gate_curve = int(model.decider["curves"][0, GATE])
     found = by_coverage(tally, TWENTIETHS[:0:-1], AFTER_WARM_UP if enough else WITH_A_MODEL, gate_curve)
     cms, tcs = by_cms_cutoff(tally, WHOLE_LOG), by_tcs_cutoff(tally, WHOLE_LOG)
-    bins = tally.predictions[WITH_A_MODEL].sum(axis=0)
+    bins = prediction_sums(tally)
     return Curves(
         covers="after_warm_up" if enough else "with_a_model",
         by_coverage={name: [point for point in points if point] for name, points in found.items()},

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from features.jit import Array
-from stream.lift.figures import WITH_A_MODEL, ModelFigures, compare, model_figures
+from stream.lift.figures import ModelFigures, compare, model_figures, prediction_sums
 from stream.lift.tally import Tally
 from stream.policy.decider import ALWAYS, GATE
 
@@ -52,7 +52,7 @@ class History:
         return [_stretch(before, after) for before, after in pairwise([start, *between, now])]
 
     def _now(self, tally: Tally) -> _Point:
-        return _Point(self.requests, tally.predictions[WITH_A_MODEL].sum(axis=0), tally.by_placement.sum(axis=(0, 1)))
+        return _Point(self.requests, prediction_sums(tally), tally.by_placement.sum(axis=(0, 1)))
 
 
 def _stretch(before: _Point, after: _Point) -> Stretch:

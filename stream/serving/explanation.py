@@ -13,7 +13,7 @@ from stream.events.blocks import Impressions
 from stream.events.catalogue import Catalogue
 from stream.pipeline.featurizer import ad_text
 from stream.pipeline.scorer import Scorer
-from stream.policy.decider import COLD, FILTERED, GATE, GATE_CURVES, MODEL_CURVES, STEPS, TOP
+from stream.policy.decider import COLD, FILTERED, GATE, MODEL_CURVES, STEPS, TOP
 from stream.version import Version
 
 
@@ -103,7 +103,7 @@ def explain(request: Impressions, version: Version, catalogue: Catalogue) -> Exp
         categories=_query_categories(extractor, scored.requests, version),
         tcs=_known(scored.features.queries["tcs"][0]),
         tcs_cutoff=round(float(decider["tcs_cutoff"]), 6),
-        cms_cutoff=round(float(decider["cms_cutoffs"][curve - GATE_CURVES]), 6),
+        cms_cutoff=model.cms_cutoff,
         ads=ads,
         shown=[ad.id for ad in ads if ad.verdict == "shown"],
         model_version=model.name if has_model else None,
