@@ -27,7 +27,7 @@ from stream.settings.kafka import KafkaSettings
 STOP_TIMEOUT_S = 25
 _MAX_BACKOFF_S = 10
 _TICK_S = 0.1
-_TICKS_TO_COLLECT, _TICKS_TO_RETURN, _TICKS_TO_COLLECT_ALL = 5, 150, 6000
+_TICKS_TO_COLLECT, _TICKS_TO_RETURN = 5, 150
 
 
 class Role(Protocol):
@@ -44,7 +44,7 @@ class Worker:
         self.settings, self.status = settings, Status({role: RoleStatus() for role in roles})
         self.metrics = WorkerMetrics(self.status)
         self._stopping, self._asked_to_stop = Event(), False
-        self._throttle = logs.Throttle()
+        self._throttle, self._collector = logs.Throttle(), memory.Collector()
         self._fatal: Misconfigured | None = None
 
     def stop(self) -> None:
@@ -70,7 +70,7 @@ class Worker:
             if self._asked_to_stop:
                 break
             if tick % _TICKS_TO_COLLECT == 0:
-                memory.collect(thoroughly=tick % _TICKS_TO_COLLECT_ALL == 0)
+                self._collector.collect(time.monotonic())
             if tick % _TICKS_TO_RETURN == 0:
                 memory.return_freed()
         self._stopping.set()
@@ -94,13 +94,12 @@ class Worker:
                 status.failures += 1
                 status.problem = self._report(name, error)
             status.partitions = status.lag = 0
-            if not self._stopping.is_set():
-                memory.collect(thoroughly=True)  # or the role's old state would stay beside its new one
 
     def _play(self, start: Callable[[Settings, Status, ExitStack], Role]) -> None:
         _prepare_topics(self.settings.kafka)
         with ExitStack() as exits:
             role = start(self.settings, self.status, exits)
+            exits.callback(self._collector.state_dropped)
             while not self._stopping.is_set():
                 role.step()
             role.finish()
