@@ -27,7 +27,8 @@ class Answer:
     """What a gate that was live in the log really did. The rest is a shadow estimate."""
 
 
-def answer_of(findings: Findings, counts: Counts) -> Answer:
+def answer_of(findings: Findings, counts: Counts, sample: float) -> Answer:
+    """`sample` is the share of the log's users that were replayed."""
     warm, unknown = findings.after_warm_up, findings.whole_log.support.cannot_tell or 0
     gate, interval = warm.policies["gate"], warm.intervals["gate"].adjusted_ctr_lift
     if not counts.clicks:
@@ -44,7 +45,7 @@ def answer_of(findings: Findings, counts: Counts) -> Answer:
     if warm.policies["always"].ads_shown and not gate.ads_shown:
         return Answer("no_gain", "No gain: the gate withholds every ad.", [_as_asked(findings)])
     if interval is None:
-        return Answer("too_little_data", "There is too little data to say.", _why_too_little(findings, counts))
+        return Answer("too_little_data", "There is too little data to say.", _why_too_little(findings, counts, sample))
     if gate.ads_shown >= warm.policies["always"].ads_shown * (1 - _NOTHING):
         return Answer("no_gain", "No gain: the gate withholds next to nothing.", [_why_nothing(findings)])
     if interval.sign <= 0:
@@ -109,13 +110,14 @@ def _as_asked(findings: Findings) -> str:
     return f"That is what {findings.setup.objective} = {findings.setup.target:g} asks for on this log."
 
 
-def _why_too_little(findings: Findings, counts: Counts) -> list[str]:
+def _why_too_little(findings: Findings, counts: Counts, sample: float) -> list[str]:
     setup, warm = findings.setup, findings.after_warm_up
+    more = "a longer log" if sample == 1 else "a larger `--sample` or a longer log"
     if warm.requests:
         clicks = counted(warm.policies["always"].clicks, "click")
         return [
             f"Warm-up left {counted(warm.requests, 'ad set')} with {clicks}. An interval needs at least "
-            f"{MIN_EVENTS} clicks from many different users: replay a longer log."
+            f"{MIN_EVENTS} clicks from many different users: replay {more}."
         ]
     needed, training = CLICKS_TO_DECIDE[setup.objective], findings.training
     if (training.clicked_share or 0) > _NEARLY_ALL:
@@ -128,7 +130,7 @@ def _why_too_little(findings: Findings, counts: Counts) -> list[str]:
         return [
             f"The gate shows every ad until a model has learned from about {needed:,} clicked requests, in whole "
             f"batches. This log ended before that, with {counted(counts.clicks, 'click')}.",
-            f"Replay a longer log{sooner}.",
+            f"Replay {more}{sooner}.",
         ]
     if not training.sound:
         return [

@@ -91,7 +91,7 @@ def summarize(
     learner, span_us = main.learner, round(period.span_us * sample)
     counts, comparisons = learner.ledger.counts, learner.ledger.comparisons
     findings = findings_of(main, span_us)
-    answer = answer_of(findings, counts)
+    answer = answer_of(findings, counts, sample)
     if comparisons.current:
         answer = replace(answer, measured=as_measured(live_figures(comparisons.current)))
     rejected = {reason: records for reason, records in sorted(counts.rejected.items()) if records}

@@ -42,6 +42,11 @@ def test_too_little_data_names_what_is_missing(tmp_path, every, seconds_apart, c
     assert answer["verdict"] == "too_little_data" and cause in " ".join(answer["sentences"])
 
 
+def test_too_little_data_in_a_sample_points_to_the_sample(tmp_path):
+    answer = replay(write(tmp_path / "log", simulator(1000).lines()), "--sample", "50%").json["answer"]
+    assert "a larger `--sample`" in answer["sentences"][-1]
+
+
 def test_withholding_everything_is_no_gain(tmp_path):
     answer = replay(write(tmp_path / "log", simulator(4000).lines()), *QUICK, "--coverage", 0).json["answer"]
     assert (answer["verdict"], answer["headline"]) == ("no_gain", "No gain: the gate withholds every ad.")
