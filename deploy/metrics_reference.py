@@ -71,4 +71,4 @@ def _table(title: str, rows: Iterable[str]) -> str:
 
 
 if __name__ == "__main__":
-    PATH.write_text(text())
+    PATH.write_text(text(), encoding="utf-8")

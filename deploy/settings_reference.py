@@ -2,6 +2,8 @@
 
 import json
 from pathlib import Path
+from types import NoneType
+from typing import Literal, get_args, get_origin
 
 from stream.settings import Settings
 
@@ -31,9 +33,20 @@ def reference() -> str:
         lines += [f"## `[{section}]`\n", "| Name | Default | Meaning |", "|---|---|---|"]
         for name, field in type(getattr(Settings(), section)).model_fields.items():
             default = "" if values[name] in (None, []) else f"`{json.dumps(values[name])}`"
-            lines.append(f"| `{name}` | {default} | {field.description} |")
+            lines.append(f"| `{name}` | {default} | {field.description}{_choices(field.annotation)} |")
         lines.append("")
     return "\n".join(lines)
+
+
+def _choices(annotation: object) -> str:
+    """A sentence that lists the values of a setting that takes only a few."""
+    kind, *others = [each for each in get_args(annotation) if each is not NoneType] or [None]
+    if get_origin(kind) is Literal and not others:
+        annotation = kind
+    if get_origin(annotation) is not Literal:
+        return ""
+    *most, last = (f"`{value}`" for value in get_args(annotation))
+    return f" One of {', '.join(most)} and {last}."
 
 
 if __name__ == "__main__":
