@@ -1,24 +1,17 @@
 """Counting the commonest of many items in a few slots, after Misra and Gries."""
 
 from features.jit import Array, inline
+from features.lanes import as_bits, highest, load_whole, where
+from features.machine import lowest_bit
 
 
 @inline
 def count_item(items: Array, counts: Array, item: int, amount: float) -> None:
     """Add to an item's count. A new item wears down the rarest one, and takes its place with what is left.
 
-    >>> items, counts = [7, 8], [5.0, 1.0]
-    >>> count_item(items, counts, 9, 3.0)
-    >>> items, counts
-    ([7, 9], [5.0, 2.0])
+    Both arrays are columns of a record.
     """
-    rarest = 0
-    for at in range(len(items)):
-        if items[at] == item:
-            counts[at] += amount
-            return
-        if counts[at] < counts[rarest]:
-            rarest = at
-    if counts[rarest] < amount:
-        items[rarest] = item
-    counts[rarest] = abs(counts[rarest] - amount)
+    known, sizes = as_bits(load_whole(items, 0) == item), load_whole(counts, 0)
+    at = lowest_bit(where(known, known, as_bits(sizes == -highest(0 - sizes)))) % len(items)
+    left = counts[at] + where(known, amount, -amount)
+    items[at], counts[at] = where(left < 0, item, items[at]), abs(left)

@@ -128,11 +128,14 @@ def _pointer(context: Any, builder: Any, source: Any, value: Any, at: Any, lanes
     return builder.bitcast(start, context.get_value_type(lanes).as_pointer())
 
 
-def loader(width: int) -> Callable[[Any, int], Lanes]:
-    """Makes `load(source, at)`, which reads `width` items of a contiguous array or a record from index `at` on."""
+def loader(width: int | None) -> Callable[[Any, int], Lanes]:
+    """Makes `load(source, at)`, which reads `width` items of a contiguous array or a record from index `at` on.
+
+    With no `width`, the source is an array within a record, and its length is the width.
+    """
 
     def load(_: Any, source: Any, at: Any) -> Any:
-        lanes = _Lanes(_item(source), width)
+        lanes = _Lanes(_item(source), width or source.nitems)
 
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
             return builder.load(_pointer(context, builder, source, values[0], values[1], lanes), align=1)
@@ -142,7 +145,7 @@ def loader(width: int) -> Callable[[Any, int], Lanes]:
     return intrinsic(load)
 
 
-load = loader(WIDTH)
+load, load_whole = loader(WIDTH), loader(None)
 ZEROS, INDICES = np.zeros(WIDTH, np.float32), np.arange(WIDTH, dtype=np.int32)
 
 

@@ -6,7 +6,7 @@ from features.kernels.workspace import Tables
 from features.machine import prefetch
 from features.statistics.corpus import prefetch_counts
 from features.statistics.query_log import prefetch_queries
-from features.statistics.translation import SOURCES
+from features.statistics.translation import prefetch_row
 
 
 @inline
@@ -24,7 +24,7 @@ def prefetch_term(tables: Tables, term: int) -> None:
 @inline
 def prefetch_translations(query: Row, translations: Array) -> None:
     for key in range(query.keys):
-        prefetch_lines(translations, query.key_terms[key] & SOURCES - 1, 3)
+        prefetch_row(translations, query.key_terms[key])
 
 
 @inline

@@ -64,6 +64,7 @@ def add_requests(table: Array, requests: Array, ads: Array, expected: Array) -> 
         request = requests[index]
         start, end = end, end + request.planned
         table[CELLS].first_minute = max(as_int(table[CELLS].first_minute), request.ts_us // _MINUTE_US)
+        _prefetch_request(table, requests[min(index + 1, len(requests) - 1)], ads[end:])
         clicks = total = 0.0
         for at in range(start, end):
             ad = ads[at]
@@ -82,7 +83,15 @@ def add_requests(table: Array, requests: Array, ads: Array, expected: Array) -> 
                 _add(table, key, request.ts_us, clicks, total, MAX_SHARED_EXPECTED if entry else MAX_EXPECTED)
 
 
-@kernel
+@inline
+def _prefetch_request(table: Array, request: Row, ads: Array) -> None:
+    prefetch_past(table, request.query)
+    for ad in ads[: request.planned]:
+        prefetch_past(table, ad.ad)
+        prefetch_past(table, mix(request.query, ad.ad))
+
+
+@inline
 def _add(table: Array, key: np.uint64, ts_us: int, clicks: float, expected: float, memory: float) -> Row:
     index = _cell(table, key)
     cell = table[index]

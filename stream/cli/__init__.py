@@ -1,7 +1,10 @@
 """The `swing` command. Each subcommand is a module here that imports its machinery only when it runs."""
 
+import atexit
 import gc
 import os
+import signal
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -54,3 +57,5 @@ def main() -> None:
     """Learn from impressions and clicks when not to show ads, and measure what that does to CTR and revenue."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small: more threads only spin
     gc.set_threshold(50_000)  # by default it walks all that numba and river import every few blocks, and finds nothing
+    atexit.register(gc.freeze)  # the same walk, several times over, would hold up the exit
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # which removes half-written files

@@ -20,6 +20,9 @@ REVISION_CELLS = 1 << 18
 FOREVER_US = 1 << 62
 
 _FIELDS = ("title", "description", "bid_phrase", "categories", "advertiser_id")
+_Edit = tuple[int, bytes]
+"""From when it holds, and its fields."""
+_from_us = itemgetter(0)
 
 
 class Listing(NamedTuple):
@@ -37,7 +40,7 @@ class Catalogue:
 
     def __init__(self, bounded: bool = True) -> None:
         self._bounded = bounded
-        self._edits: OrderedDict[str, tuple[tuple[int, bytes], ...]] = OrderedDict()
+        self._edits: OrderedDict[str, tuple[_Edit, ...]] = OrderedDict()
         self.revisions = np.zeros(REVISION_CELLS, np.uint32)
         """By the low bits of an id's hash. It changes with the ad, which tells a cache to look again."""
         self.evicted = 0
@@ -49,22 +52,23 @@ class Catalogue:
         return iter(list(self._edits))
 
     def add(self, ads: Iterable[Ad]) -> None:
-        news: dict[str, dict[int, bytes]] = {}
+        news: dict[str, list[_Edit]] = {}
         for ad in ads:
-            news.setdefault(ad["id"], {})[-FOREVER_US if (ts := ad.get("ts")) is None else ts] = _encoded(ad)
-        for (ad_id, new), cell in zip(news.items(), (keys(list(news)) % REVISION_CELLS).tolist(), strict=True):
-            edits = dict(self._edits.get(ad_id, ())) | new
-            self._edits[ad_id] = tuple(sorted(edits.items())[-MAX_EDITS if self._bounded else 0 :])
+            news.setdefault(ad["id"], []).append((-FOREVER_US if (ts := ad.get("ts")) is None else ts, _encoded(ad)))
+        for ad_id, edits in news.items():
+            if (known := self._edits.get(ad_id, ())) or len(edits) > 1:
+                edits[:] = sorted(dict([*known, *edits]).items())[-MAX_EDITS if self._bounded else 0 :]
+            self._edits[ad_id] = tuple(edits)
             self._edits.move_to_end(ad_id)
-            self.revisions[cell] += 1
             if self._bounded and len(self._edits) > MAX_ADS:
                 self._edits.popitem(last=False)
                 self.evicted += 1
+        self.revisions[keys(list(news)) % REVISION_CELLS] += 1
 
     def at(self, ad_id: str, ts_us: int) -> Listing:
         """An ad's fields at a time, and the span over which they hold. An unknown ad has only its id."""
         edits = self._edits.get(ad_id, ())
-        later = bisect_right(edits, ts_us, key=itemgetter(0))
+        later = bisect_right(edits, ts_us, key=_from_us)
         fields: Any = msgspec.msgpack.decode(edits[later - 1][1]) if later else {}
         fields["id"] = ad_id
         if edits and self._bounded:

@@ -89,6 +89,7 @@ def _follow_parent(trays: _Trays) -> None:
     global _trays
     _trays = trays
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.freeze()  # or looking for cycles would copy every page of a fork
     Thread(target=_exit_without, args=[os.getppid()], daemon=True).start()
 

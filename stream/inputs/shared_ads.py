@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from features.jit import Array, as_int, kernel
+from features.machine import prefetch
 from stream.events.blocks import Impressions
 
 MAX_ADS, MAX_BYTES = 200_000, 64 << 20
 """Once the table is this large, a request with an ad that is not in it keeps its own."""
-_CELLS = 1 << 19
+_CELLS, _AHEAD = 1 << 19, 16
 _NOTHING = np.array(b"", object)
 
 
@@ -39,7 +40,8 @@ def _sift(requests: Array, slots: Array, cells: Array, keeping: Array, new: Arra
     for index in range(len(requests)):
         start, stop, all_in = stop, stop + requests[index].ads, True
         for at in range(start, stop if keeping[index] else start):
-            key = slots[at].text + slots[at].origin
+            key, later = slots[at].text + slots[at].origin, slots[min(at + _AHEAD, len(slots) - 1)]
+            prefetch(cells, (later.text + later.origin) % np.uint64(_CELLS), 0)
             cell = as_int(key % np.uint64(_CELLS))
             while cells[cell] and cells[cell] != key:
                 cell = (cell + 1) % _CELLS

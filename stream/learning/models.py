@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from river import linear_model, optim
 from scipy.optimize import brentq
 from scipy.special import expit
 
 from features.jit import Array
 from stream.learning.newton import Newton
+from stream.learning.river_parts import linear_model, optim
 from stream.learning.state import CHECKED_CLICKS, Belief, ModelState
 
 EARLY_FORGETTING = 0.5

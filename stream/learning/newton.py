@@ -8,10 +8,10 @@ penalty, set by MacKay's evidence rule ("Bayesian Interpolation", 1992), so fami
 from typing import Any
 
 import numpy as np
-from river import optim
 
 from features.jit import Array
 from stream.learning.curvature import Ridge, measure
+from stream.learning.river_parts import optim
 from stream.learning.state import FIXED, Belief
 
 EXACT_STEPS = 12

@@ -23,7 +23,7 @@ NO_THREADS = Threads(None, None)
 
 
 def import_models() -> None:
-    """river takes over a second."""
+    """river and pandas take half a second."""
     import_module("stream.learning.models")
 
 

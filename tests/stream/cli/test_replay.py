@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -212,3 +213,13 @@ def test_the_demo_says_that_it_is_simulated(tmp_path):
     result = swing("demo", "--requests", 500, "--html", tmp_path / "report.html")
     assert result.exit_code == 0 and "Simulated traffic" in result.stdout and "500 requests" in result.stdout
     assert "Simulated traffic" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_sigterm_leaves_no_half_written_file(tmp_path):
+    command = [sys.executable, "-m", "stream", "replay", "-", "--decisions", tmp_path / "decisions.jsonl"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stderr.readline() == b"Reading...\n"
+        assert list(tmp_path.iterdir())
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+    assert not list(tmp_path.iterdir())
