@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import pairwise_kernels
 from sklearn.svm import SVC
 
 from features.jit import Array
@@ -28,16 +29,8 @@ class Kernel(NamedTuple):
 
     def between(self, left: Array, right: Array) -> Array:
         """Rows are scaled to a mean squared length of 1."""
-        products = left @ right.T
-        if self.name == "polynomial":
-            products += 1
-            products **= self.shape
-        elif self.name == "rbf":
-            products *= 2
-            products -= np.square(left).sum(axis=1)[:, None]
-            products -= np.square(right).sum(axis=1)
-            np.exp(np.multiply(products, self.shape, out=products), out=products)
-        return products
+        options = {"linear": {}, "polynomial": {"degree": self.shape, "gamma": 1}, "rbf": {"gamma": self.shape}}
+        return pairwise_kernels(left, right, self.name, **options[self.name])
 
 
 GRID = {
