@@ -12,7 +12,7 @@ ENV PATH=/opt/swing/bin:$PATH \
     NUMBA_CACHE_DIR=/home/swing/numba \
     PYTHONUNBUFFERED=1
 
-# Compile the kernels now, so that a new container does not spend its first half minute on it.
+# Compile the kernels now, so that a new container does not spend its first minute on it.
 RUN swing simulate --requests 20000 --clicked 0.2 --outcomes 0.1 -o warm.jsonl \
     && swing replay warm.jsonl \
     && rm warm.jsonl

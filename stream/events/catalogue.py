@@ -43,7 +43,6 @@ class Catalogue:
         self._edits: OrderedDict[str, tuple[_Edit, ...]] = OrderedDict()
         self.revisions = np.zeros(REVISION_CELLS, np.uint32)
         """By the low bits of an id's hash. It changes with the ad, which tells a cache to look again."""
-        self.evicted = 0
 
     def __len__(self) -> int:
         return len(self._edits)
@@ -62,7 +61,6 @@ class Catalogue:
             self._edits.move_to_end(ad_id)
             if self._bounded and len(self._edits) > MAX_ADS:
                 self._edits.popitem(last=False)
-                self.evicted += 1
         self.revisions[keys(list(news)) % REVISION_CELLS] += 1
 
     def at(self, ad_id: str, ts_us: int) -> Listing:

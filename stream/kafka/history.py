@@ -13,7 +13,7 @@ from stream.inputs.reading import Progress
 from stream.inputs.rejects import Reject
 from stream.join import Join
 from stream.kafka import clients, topics
-from stream.kafka.intake import PARSED_AT_ONCE, Intake, SourceReader
+from stream.kafka.intake import Intake, SourceReader
 from stream.kafka.reading import batches_until, place
 from stream.kafka.unpacking import unpack_quickly
 from stream.settings import Settings
@@ -38,7 +38,7 @@ def open_topics(
     with Log(settings, on_reject=on_reject, keep=keep) as log:
         with (
             clients.plain_errors(kafka),
-            closing(clients.consumer(kafka, fetch_max_wait_ms=5, max_poll_records=4 * PARSED_AT_ONCE)) as consumer,
+            closing(clients.consumer(kafka, fetch_max_wait_ms=5, max_poll_records=1024)) as consumer,
         ):
             unpack_quickly(consumer)
             partitions = [TopicPartition(t, p) for t, count in topics.find_sources(kafka).items() for p in range(count)]

@@ -16,9 +16,6 @@ from stream.inputs.records import RecordReader, record_parser
 from stream.inputs.rejects import IGNORED
 from stream.settings import Settings
 
-PARSED_AT_ONCE = 256
-"""Few enough that their objects are still in the processor's cache when they are packed."""
-
 
 @dataclass(slots=True)
 class Intake:

@@ -12,6 +12,7 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError
 
 from stream import logs
+from stream.console.words import counted
 from stream.kafka import clients
 from stream.kafka.transactions import Transactions
 from stream.metrics.status import RoleStatus
@@ -111,7 +112,8 @@ class Member(ConsumerRebalanceListener):
         self._status.partitions = len(self._bookmarks)
         self._status.rebalances += 1
         names = [f"{partition.topic}:{partition.partition}" for partition in self._bookmarks]
-        logs.info("assigned", f"The {self._role} holds {len(names)} partitions", role=self._role, partitions=names)
+        message = f"The {self._role} holds {counted(len(names), 'partition')}"
+        logs.info("assigned", message, role=self._role, partitions=names)
         return self._bookmarks
 
     def seek(self, partition: TopicPartition, offset: int | None) -> None:

@@ -21,7 +21,7 @@ from stream.inputs.rejects import HARMLESS
 from stream.join import Join, headers_of
 from stream.kafka import topics
 from stream.kafka.chunks import CHUNK_BYTES
-from stream.kafka.intake import PARSED_AT_ONCE, SourceReader
+from stream.kafka.intake import SourceReader
 from stream.kafka.member import Bookmark, Member
 from stream.kafka.reading import place
 from stream.kafka.records import BLOCK_ROWS, ClickBlock, Report, encoded, fitted
@@ -73,8 +73,8 @@ class Rekeyer:
             for partition, bookmark in bookmarks.items():
                 self._member.seek(partition, bookmark and bookmark.offset)
         for partition, records in polled.items():
-            for start in range(0, len(records), PARSED_AT_ONCE):
-                self._take_in(self._sources[partition], records[start : start + PARSED_AT_ONCE])
+            if records:
+                self._take_in(self._sources[partition], records)
         pending = self._pending
         full = pending.records >= BATCH_RECORDS or pending.bytes >= BATCH_BYTES
         if full or time.monotonic() - pending.since_s >= min(1, self._kafka.idle / 2):

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 
 from numba.core import event
 
-NOTICE = "Compiling the inner loops: about 20 s, on the first run only."
+NOTICE = "Compiling the inner loops: up to a minute, on the first run only."
 
 
 class _Notice(event.Listener):
