@@ -3,13 +3,16 @@
 import logging
 import ssl
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka.net.compat import KafkaNetClient
 
 from stream.errors import SwingError
+from stream.kafka import protocol_lock
 from stream.settings.base import read_secret
 from stream.settings.kafka import KafkaSettings
 
@@ -88,6 +91,7 @@ class _LastFailure(logging.Handler):
 
 _last_failure = _LastFailure()
 logging.getLogger("kafka").addHandler(_last_failure)
+protocol_lock.install()
 
 
 def _connect(client: Callable[..., _Client], kafka: KafkaSettings, options: dict[str, Any]) -> _Client:
@@ -101,12 +105,23 @@ def _connect(client: Callable[..., _Client], kafka: KafkaSettings, options: dict
     if client is not KafkaAdminClient:
         common["metrics_enabled"] = False
     try:
-        return client(**common | _security(kafka) | options)
+        with ExitStack() as on_failure:
+            connected = client(kafka_client=partial(_network, on_failure), **common | _security(kafka) | options)
+            on_failure.pop_all()
+            return connected
     except KafkaTimeoutError as error:
         raise Unreachable(
             f"cannot connect to Kafka at {','.join(kafka.brokers)} ({_last_failure.cause}). "
             "Check kafka.brokers and the TLS and SASL settings"
         ) from error
+
+
+def _network(on_failure: ExitStack, **options: Any) -> KafkaNetClient:
+    """A client that fails to start would leave this open, with its thread, at each try of a long outage."""
+    network = KafkaNetClient(**options)
+    on_failure.callback(network.close)
+    on_failure.callback(network._net.stop)
+    return network
 
 
 def _security(kafka: KafkaSettings) -> dict[str, Any]:
