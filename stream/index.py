@@ -42,9 +42,9 @@ class Indexer:
         """Each ad counts as it last was."""
         self._catalogue.add(ads)
         cache = self._extractor.ads
-        for ids in _batches(sorted(self._catalogue)):
-            cache.add([ad_text(self._catalogue.at(ad_id, FOREVER_US - 1).fields) for ad_id in ids])
-            self._statistics.add_ads(self._extractor.new_ads(np.arange(len(ids))))
+        for keys in _batches(sorted(self._catalogue)):
+            cache.add([ad_text(self._catalogue.at(key, FOREVER_US - 1).fields) for key in keys])
+            self._statistics.add_ads(self._extractor.new_ads(np.arange(len(keys))))
             cache.clear()
 
     def add_impressions(self, block: Impressions) -> None:

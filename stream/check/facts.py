@@ -14,7 +14,7 @@ from stream.events.catalogue import Catalogue
 from stream.inputs.log import Log
 from stream.join import Join
 from stream.join.steps import joined_steps
-from stream.pipeline.featurizer import ad_text, details
+from stream.pipeline.featurizer import details, look_up
 from stream.pipeline.knowledge import recipe_of
 from stream.settings import Settings
 
@@ -94,10 +94,7 @@ class _Texts:
         self._learned = empty_learned()
 
     def count(self, facts: Facts, block: Impressions) -> None:
-        slots = np.flatnonzero(block.slots["shown"])
-        times_us = np.repeat(block.requests["ts_us"], block.requests["ads"])[slots].tolist()
-        ads = zip(block.candidates(slots), times_us, strict=True)
-        texts = (ad_text(self._catalogue.at(str(ad.id), ts_us).fields, ad) for ad, ts_us in ads)
+        texts, _ = look_up(self._catalogue, block, np.flatnonzero(block.slots["shown"]))
         facts.without_text.add([not (text.title or text.description or text.bid_phrase) for text in texts])
         asked = np.flatnonzero(block.texts != "")
         if len(asked):

@@ -1,7 +1,7 @@
 """Many events as a few arrays. Ids are 64-bit hashes in the arrays, and stay readable beside them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import msgspec
@@ -14,6 +14,7 @@ from stream.events.schema import Ad
 
 NO_PRICE, NOT_CLICKED = -1, -2
 NO_ARM, TREATMENT, HOLDOUT = 0, 1, 2
+NO_JSON = np.array(b"", object)
 ARMS = {"treatment": TREATMENT, "holdout": HOLDOUT}
 
 REQUEST = np.dtype(
@@ -89,7 +90,7 @@ class Impressions:
     extras: Array
     """Each request's `Extras` as JSON, or empty."""
     packed_ads: Array
-    """Each request's candidates as JSON, or empty if all of them are in `shared_ads`."""
+    """Each request's candidates as JSON, or empty if all that are needed are in `shared_ads`."""
     slots: Array
     """Of `SLOT`."""
     shared_ads: dict[int, bytes] | None = field(default=None, kw_only=True)
@@ -102,6 +103,20 @@ class Impressions:
         """Request `i` owns `slots[bounds[i]:bounds[i + 1]]`."""
         return bounds_of(self.requests["ads"])
 
+    def owners(self, slots: Array) -> Array:
+        """The request of each of the indices `slots`."""
+        return np.searchsorted(self.bounds(), slots, "right") - 1
+
+    def has_text(self, slots: Array | slice) -> Array:
+        """Whether these candidates have any inline field that features read."""
+        return self.slots["text"][slots] != self.slots["ad"][slots]
+
+    def for_scoring(self) -> Self:
+        """Without what only reports read: request ids, and the JSON of requests whose candidates have no text."""
+        texts = np.diff(bounds_of(self.has_text(np.s_[:]))[self.bounds()])
+        packed_ads = np.where(texts > 0, self.packed_ads, NO_JSON)
+        return replace(self, request_ids=np.full(len(self), "", object), packed_ads=packed_ads)
+
     def inline_keys(self, slots: Array | slice) -> Array:
         """Equal for candidates whose id and inline fields are."""
         return self.slots["text"][slots] + self.slots["origin"][slots]
@@ -111,8 +126,7 @@ class Impressions:
         return list(map(_read_inline, self.candidates_json(slots)))
 
     def candidates_json(self, slots: Array) -> list[bytes | msgspec.Raw]:
-        bounds, shared = self.bounds(), self.shared_ads or {}
-        owners = np.searchsorted(bounds, slots, "right") - 1
+        bounds, owners, shared = self.bounds(), self.owners(slots), self.shared_ads or {}
         lists = {owner: _cut_list(packed) for owner in set(owners.tolist()) if (packed := self.packed_ads[owner])}
         places = zip(owners.tolist(), (slots - bounds[owners]).tolist(), self.inline_keys(slots).tolist(), strict=True)
         return [lists[owner][rank] if owner in lists else shared[key] for owner, rank, key in places]

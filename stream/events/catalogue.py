@@ -1,10 +1,10 @@
 """The text of ads that impressions name by id alone, as it was at any time."""
 
 from bisect import bisect_right
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,14 +19,26 @@ MAX_LANDING_PAGE = 1_000
 REVISION_CELLS = 1 << 18
 FOREVER_US = 1 << 62
 
-_FIELDS = ("title", "description", "bid_phrase", "categories", "advertiser_id")
 _Edit = tuple[int, bytes]
 """From when it holds, and its fields."""
 _from_us = itemgetter(0)
 
 
+class ListedAd(msgspec.Struct, gc=False, omit_defaults=True):
+    id: str = ""
+    title: str | None = None
+    description: str | None = None
+    bid_phrase: str | None = None
+    categories: dict[str, float] | None = None
+    advertiser_id: str | None = None
+    landing_page: str | None = None
+
+
+_decode, _encode = msgspec.msgpack.Decoder(ListedAd).decode, msgspec.msgpack.Encoder().encode
+
+
 class Listing(NamedTuple):
-    fields: Ad
+    fields: ListedAd
     from_us: int
     until_us: int
 
@@ -40,44 +52,43 @@ class Catalogue:
 
     def __init__(self, bounded: bool = True) -> None:
         self._bounded = bounded
-        self._edits: OrderedDict[str, tuple[_Edit, ...]] = OrderedDict()
+        self._edits: OrderedDict[int, tuple[_Edit, ...]] = OrderedDict()
         self.revisions = np.zeros(REVISION_CELLS, np.uint32)
         """By the low bits of an id's hash. It changes with the ad, which tells a cache to look again."""
 
     def __len__(self) -> int:
         return len(self._edits)
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Iterator[int]:
         return iter(list(self._edits))
 
     def add(self, ads: Iterable[Ad]) -> None:
-        news: dict[str, list[_Edit]] = {}
-        for ad in ads:
-            news.setdefault(ad["id"], []).append((-FOREVER_US if (ts := ad.get("ts")) is None else ts, _encoded(ad)))
-        for ad_id, edits in news.items():
-            if (known := self._edits.get(ad_id, ())) or len(edits) > 1:
+        ads, news = list(ads), defaultdict(list)
+        hashes = keys([ad["id"] for ad in ads])
+        for key, ad in zip(hashes.tolist(), ads, strict=True):
+            news[key].append((-FOREVER_US if (ts := ad.get("ts")) is None else ts, _encoded(ad)))
+        for key, edits in news.items():
+            if (known := self._edits.get(key, ())) or len(edits) > 1:
                 edits[:] = sorted(dict([*known, *edits]).items())[-MAX_EDITS if self._bounded else 0 :]
-            self._edits[ad_id] = tuple(edits)
-            self._edits.move_to_end(ad_id)
+            self._edits[key] = tuple(edits)
+            self._edits.move_to_end(key)
             if self._bounded and len(self._edits) > MAX_ADS:
                 self._edits.popitem(last=False)
-        self.revisions[keys(list(news)) % REVISION_CELLS] += 1
+        self.revisions[hashes % REVISION_CELLS] += 1
 
-    def at(self, ad_id: str, ts_us: int) -> Listing:
-        """An ad's fields at a time, and the span over which they hold. An unknown ad has only its id."""
-        edits = self._edits.get(ad_id, ())
+    def at(self, key: int, ts_us: int) -> Listing:
+        """The fields at a time of the ad whose id has this hash, and the span over which they hold."""
+        edits = self._edits.get(key, ())
         later = bisect_right(edits, ts_us, key=_from_us)
-        fields: Any = msgspec.msgpack.decode(edits[later - 1][1]) if later else {}
-        fields["id"] = ad_id
         if edits and self._bounded:
-            self._edits.move_to_end(ad_id)
-        return Listing(
-            fields, edits[later - 1][0] if later else -FOREVER_US, edits[later][0] if later < len(edits) else FOREVER_US
-        )
+            self._edits.move_to_end(key)
+        until_us = edits[later][0] if later < len(edits) else FOREVER_US
+        if not later:
+            return Listing(ListedAd(), -FOREVER_US, until_us)
+        return Listing(_decode(edits[later - 1][1]), edits[later - 1][0], until_us)
 
 
 def _encoded(ad: Ad) -> bytes:
-    fields = {} if ad.get("deleted") else {name: value for name in _FIELDS if (value := ad.get(name))}
-    if fields and (landing_page := ad.get("landing_page")):
-        fields["landing_page"] = landing_page[:MAX_LANDING_PAGE]
-    return msgspec.msgpack.encode(fields)
+    fields = ListedAd() if ad.get("deleted") else msgspec.convert(ad, ListedAd)
+    fields.landing_page = fields.landing_page and fields.landing_page[:MAX_LANDING_PAGE]
+    return _encode(fields)

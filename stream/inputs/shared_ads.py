@@ -6,12 +6,11 @@ import numpy as np
 
 from features.jit import Array, as_int, kernel
 from features.machine import prefetch
-from stream.events.blocks import Impressions
+from stream.events.blocks import NO_JSON, Impressions
 
 MAX_ADS, MAX_BYTES = 200_000, 64 << 20
 """Once the table is this large, a request with an ad that is not in it keeps its own."""
 _CELLS, _AHEAD = 1 << 19, 16
-_NOTHING = np.array(b"", object)
 
 
 class SharedAds:
@@ -30,7 +29,7 @@ class SharedAds:
         if len(new):
             gained = dict(zip(block.inline_keys(new).tolist(), map(bytes, block.candidates_json(new)), strict=True))
             self._ads, self._bytes = self._ads + len(new), self._bytes + sum(map(len, gained.values()))
-        return replace(block, packed_ads=np.where(keeping, block.packed_ads, _NOTHING), shared_ads=gained)
+        return replace(block, packed_ads=np.where(keeping, block.packed_ads, NO_JSON), shared_ads=gained)
 
 
 @kernel

@@ -95,7 +95,7 @@ class Join:
         rules.attach(held.rows, held.heads, requests, impressions.slots, self.window_us, rows)
         slots = np.flatnonzero(rows != rules.NOT_JOINED)
         clicks = picked(held.rows, rows[slots])
-        shown_us = requests["ts_us"][np.searchsorted(impressions.bounds(), slots, "right") - 1]
+        shown_us = requests["ts_us"][impressions.owners(slots)]
         self._counts.use("impression", len(requests))
         self._counts.use_clicks(clicks["price_nanos"], clicks["ts_us"] - shown_us)
         prices = np.full(len(rows), NOT_CLICKED)

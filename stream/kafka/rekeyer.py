@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 import numpy as np
@@ -112,7 +112,8 @@ class Rekeyer:
         if (wild_us := wild_from_us(source.recent_us + times_us, time.time())) is not None:
             self._count_wild(pack(intake.take_from(wild_us)), records[0])
         source.saw(times_us, time.monotonic())
-        self._pending.batches.append(pack(intake.events))
+        batch = pack(intake.events)
+        self._pending.batches.append(replace(batch, impressions=batch.impressions.for_scoring()))
         self._pending.rejects += intake.rejects
         self._pending.records += len(records)
         self._pending.bytes += sum(record.serialized_value_size for record in records)

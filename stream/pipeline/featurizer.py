@@ -11,10 +11,9 @@ from features.jit import Array, as_int, inline, kernel
 from features.machine import prefetch
 from features.ragged import grown, picked
 from stream.events.blocks import Impressions, InlineAd
-from stream.events.catalogue import REVISION_CELLS, Catalogue
+from stream.events.catalogue import REVISION_CELLS, Catalogue, ListedAd, Listing
 from stream.events.pack import read_extras
 from stream.events.scan import keys
-from stream.events.schema import Ad
 
 _VALIDITY = np.dtype([("text", "u8"), ("from_us", "i8"), ("until_us", "i8"), ("revision", "u8")])
 _UNKNOWN = -1
@@ -39,15 +38,25 @@ def details(extras: bytes) -> Details:
     return Details(context, read.query_categories, read.model_version)
 
 
-def ad_text(listed: Ad, inline: InlineAd = _NOTHING_INLINE) -> AdText:
+def ad_text(listed: ListedAd, inline: InlineAd = _NOTHING_INLINE) -> AdText:
+    """A candidate's own fields win over the catalogue's."""
     return AdText(
-        listed["id"],
-        inline.title or listed.get("title") or "",
-        inline.bid_phrase or listed.get("bid_phrase") or "",
-        inline.description or listed.get("description") or "",
-        listed.get("landing_page") or "",
-        inline.categories or listed.get("categories"),
+        listed.id or str(inline.id),
+        inline.title or listed.title or "",
+        inline.bid_phrase or listed.bid_phrase or "",
+        inline.description or listed.description or "",
+        listed.landing_page or "",
+        inline.categories or listed.categories,
     )
+
+
+def look_up(catalogue: Catalogue, block: Impressions, slots: Array) -> tuple[list[AdText], list[Listing]]:
+    """The ads at the indices `slots`, as they were at their requests' times."""
+    times_us = block.requests["ts_us"][block.owners(slots)]
+    listings = list(map(catalogue.at, block.slots["ad"][slots].tolist(), times_us.tolist()))
+    described = np.flatnonzero(block.has_text(slots))
+    inline = dict(zip(described.tolist(), block.candidates(slots[described]), strict=True))
+    return [ad_text(each.fields, inline.get(at, _NOTHING_INLINE)) for at, each in enumerate(listings)], listings
 
 
 class Featurizer:
@@ -79,26 +88,20 @@ class Featurizer:
         times_us = np.repeat(block.requests["ts_us"], block.requests["ads"])
         while len(unknown := np.flatnonzero(rows == _UNKNOWN)):
             _, firsts, same = np.unique(block.slots["text"][unknown], return_index=True, return_inverse=True)
-            new = unknown[firsts]
-            first_row = self._add(block, new, times_us[new])
+            first_row = self._add(block, unknown[firsts])
             valid = picked(self._validity, first_row + same)
             holds = (valid["from_us"] <= times_us[unknown]) & (times_us[unknown] < valid["until_us"])
             rows[unknown[holds]] = first_row + same[holds]
 
-    def _add(self, block: Impressions, slots: Array, times_us: Array) -> int:
-        """Prepare the ads in these slots. A candidate's own fields win over the catalogue's."""
+    def _add(self, block: Impressions, slots: Array) -> int:
+        """Prepare the ads in these slots."""
         validity = np.empty(len(slots), _VALIDITY)
         validity["text"] = block.slots["text"][slots]
         validity["revision"] = self._catalogue.revisions[block.slots["ad"][slots] % REVISION_CELLS]  # before the text
-        candidates = block.candidates(slots)
-        listings = [
-            self._catalogue.at(str(ad.id), ts_us) for ad, ts_us in zip(candidates, times_us.tolist(), strict=True)
-        ]
-        validity["from_us"], validity["until_us"] = zip(*[listing[1:] for listing in listings], strict=True)
+        texts, listings = look_up(self._catalogue, block, slots)
+        _, validity["from_us"], validity["until_us"] = zip(*listings, strict=True)
         try:
-            first = self.extractor.ads.add(
-                [ad_text(listing.fields, ad) for listing, ad in zip(listings, candidates, strict=True)]
-            )
+            first = self.extractor.ads.add(texts)
         except BaseException:
             self._clear()  # or a later request could find a row that was never filled
             raise

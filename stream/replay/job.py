@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stream import cores, memory
@@ -104,7 +104,9 @@ def _read(
         kept = batch if batch is tail else selector(batch)
         if job.save:
             end.see(kept.impressions)
-        return kept
+        if job.save or job.detailed or job.decisions:
+            return kept
+        return replace(kept, impressions=kept.impressions.for_scoring())
 
     progress.stage("Reading")
     with setting_aside(progress.say, job.rejects) as set_aside:

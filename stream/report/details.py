@@ -7,7 +7,7 @@ import numpy as np
 from features.jit import Array
 from features.ragged import bounds_of
 from stream.events.blocks import Impressions, InlineAd
-from stream.events.catalogue import Catalogue
+from stream.events.catalogue import Catalogue, ListedAd
 from stream.examples import Examples
 from stream.join import Joined
 from stream.pipeline.learner import Learner
@@ -73,21 +73,15 @@ class Detailer:
         losses.add_withheld(block.texts[(requests["planned"] > 0) & (examples.ads_kept(GATE) == 0)].tolist())
         clicked = np.flatnonzero(examples.ads["clicked"])
         owners = examples.owners()[clicked]
-        for ad, ts_us, weight, price, kept in zip(
+        for ad, listing, weight, price, kept in zip(
             block.candidates(slots[clicked]),
-            requests["ts_us"][owners].tolist(),
+            map(self._catalogue.at, examples.ads["ad"][clicked].tolist(), requests["ts_us"][owners].tolist()),
             requests["weight"][owners].tolist(),
             np.nan_to_num(examples.ads["price"][clicked]).tolist(),
             (examples.verdicts["kept"][clicked] >> GATE & 1).tolist(),
             strict=True,
         ):
-            losses.add_click(self._payer(ad, ts_us), weight, price, lost=not kept)
-
-    def _payer(self, ad: InlineAd, ts_us: int) -> Payer:
-        listed = self._catalogue.at(str(ad.id), ts_us).fields
-        if advertiser := ad.advertiser_id or listed.get("advertiser_id"):
-            return Payer("advertiser", str(advertiser), "")
-        return Payer("ad", str(ad.id), ad.title or listed.get("title") or "")
+            losses.add_click(_payer(ad, listing.fields), weight, price, lost=not kept)
 
     def figures(self, model: Model) -> DetailFigures:
         details = self._details
@@ -98,6 +92,12 @@ class Detailer:
             most_withheld=details.losses.most_withheld(),
             strongest_features=strongest(model, np.concatenate(details.recent_rows)) if details.recent_rows else [],
         )
+
+
+def _payer(ad: InlineAd, listed: ListedAd) -> Payer:
+    if advertiser := ad.advertiser_id or listed.advertiser_id:
+        return Payer("advertiser", str(advertiser), "")
+    return Payer("ad", str(ad.id), ad.title or listed.title or "")
 
 
 def _slate_slots(block: Impressions) -> Array:

@@ -11,7 +11,7 @@ from features.jit import Array, Row
 from features.semantic import Embedder
 from stream.events.blocks import Impressions
 from stream.events.catalogue import Catalogue
-from stream.pipeline.featurizer import ad_text
+from stream.pipeline.featurizer import look_up
 from stream.pipeline.scorer import Scorer
 from stream.policy.decider import COLD, FILTERED, GATE, MODEL_CURVES, STEPS, TOP
 from stream.version import Version
@@ -81,13 +81,13 @@ def explain(request: Impressions, version: Version, catalogue: Catalogue) -> Exp
     slots, verdicts, curve = scored.features.slate_slots, scored.verdicts, decider["curves"][GATE]
 
     ads = []
-    for candidate, row, verdict in zip(block.candidates(slots), scored.requests.ad_rows[slots], verdicts, strict=True):
-        text = ad_text(catalogue.at(str(candidate.id), int(block.requests["ts_us"][0])).fields, candidate)
+    texts, rows = look_up(catalogue, block, slots)[0], scored.requests.ad_rows[slots]
+    for candidate, text, row, verdict in zip(block.candidates(slots), texts, rows, verdicts, strict=True):
         categories = extractor.classifier.names(extractor.ads.topics[row])
         dropped = "off_topic" if verdict["levels"][curve] == FILTERED else "weak_set"
         ads.append(
             ExplainedAd(
-                text.id,
+                str(candidate.id),
                 text.title or text.bid_phrase,
                 bool(categories or extractor.ads.ads["terms"][row]),
                 categories,

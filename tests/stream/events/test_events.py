@@ -241,11 +241,11 @@ def test_the_catalogue_gives_an_ad_as_it_was():
     catalogue.add(
         [{"id": "a", "title": "new", "ts": 10}, {"id": "a", "title": "old"}, {"id": "a", "deleted": True, "ts": 20}]
     )
-    assert [catalogue.at("a", ts).fields.get("title") for ts in (9, 10, 19, 20)] == ["old", "new", "new", None]
+    assert [catalogue.at(key("a"), ts).fields.title for ts in (9, 10, 19, 20)] == ["old", "new", "new", None]
 
 
 def test_many_edits_of_one_ad_are_merged_in_one_step():
     catalogue, times = Catalogue(bounded=False), range(50_000)
     catalogue.add({"id": "a", "title": f"edit {ts}", "ts": ts} for ts in reversed(times))
     assert catalogue.revisions.sum() == 1
-    assert [catalogue.at("a", ts).fields["title"] for ts in (0, 777, 10**6)] == ["edit 0", "edit 777", "edit 49999"]
+    assert [catalogue.at(key("a"), ts).fields.title for ts in (0, 777, 10**6)] == ["edit 0", "edit 777", "edit 49999"]

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from features import ads
@@ -5,7 +6,7 @@ from features.columns import PAIR
 from features.extractor import Recipe
 from features.statistics.bundle import Statistics
 from stream.events.catalogue import Catalogue
-from stream.pipeline.featurizer import Featurizer
+from stream.pipeline.featurizer import Featurizer, look_up
 from tests.stages import START_S, batch_of, impression
 
 
@@ -53,3 +54,12 @@ def test_a_full_cache_starts_again_and_answers_the_same(monkeypatch, matches):
             [impression(query="ski", ads=[{"id": "a", "title": "ski"}, {"id": number, "title": "sofa"}])]
         ) == [1, 0]
         assert matches.featurizer.extractor.ads.size <= 4
+
+
+def test_a_block_cut_down_for_scoring_has_the_same_ads(catalogue):
+    catalogue.add([{"id": "a", "title": "sofa"}, {"id": "7", "title": "wax"}])
+    slates = [[{"id": "a", "source": "exact"}, {"id": 7}], [], [{"id": 7}, {"id": "a", "title": "ski"}], [{"id": "b"}]]
+    block = batch_of([impression(ads=ads) for ads in slates]).impressions
+    small = block.for_scoring()
+    assert [ad.title for ad in look_up(catalogue, small, np.arange(5))[0]] == ["sofa", "wax", "wax", "ski", ""]
+    assert list(map(bool, small.packed_ads)) == [False, False, True, False] and not any(small.request_ids)
