@@ -34,7 +34,7 @@ class Parquet:
         stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
         rows = min(max(about.num_rows * _CHUNK_BYTES // max(stored, 1), 16), 4096)
         first = 1
-        for columns in self._batches([self.columns[index] for index in wanted], rows):
+        for columns in _pooled(self._batches([self.columns[index] for index in wanted], rows), rows):
             yield Cells(f"{self._name} row ", range(first, first + len(columns[0])), columns, [])
             first += len(columns[0])
 
@@ -49,3 +49,12 @@ class Parquet:
             yield
         except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
             raise SwingError(f"{self._name}: cannot be read as Parquet: {error}") from error
+
+
+def _pooled(batches: Iterator[list[list[Any]]], rows: int) -> Iterator[list[list[Any]]]:
+    """A batch ends with its row group, and writers that flush often make tiny ones."""
+    for pool in batches:
+        while len(pool[0]) < rows and (more := next(batches, None)):
+            for column, rest in zip(pool, more, strict=True):
+                column += rest
+        yield pool

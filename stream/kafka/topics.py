@@ -67,7 +67,7 @@ def source_topics(kafka: KafkaSettings) -> list[Topic]:
 def own_topics(kafka: KafkaSettings) -> list[Topic]:
     own, retention_s = kafka.own, kafka.retention
     return [
-        Topic(own(IMPRESSION_BLOCKS), "impressions, by request", kafka.partitions, retention_s, 350),
+        Topic(own(IMPRESSION_BLOCKS), "impressions, by request", kafka.partitions, retention_s, 270),
         Topic(own(CLICK_BLOCKS), "clicks and watermarks, by request", kafka.partitions, retention_s, 30),
         Topic(own(CATALOGUE), "validated ads", 1, None, history_s=retention_s),
         Topic(own(EXAMPLES), "scored requests and counts", 1, retention_s, 450),

@@ -1,9 +1,11 @@
+import io
 import tarfile
 from datetime import UTC, datetime
 
 import pytest
 
 from stream.errors import BadRecord, SwingError
+from stream.inputs.parquet import Parquet
 from stream.inputs.spelling import Ambiguous, Spelling
 from stream.inputs.tables import read_columns
 from stream.settings.inputs import InputSettings
@@ -168,6 +170,13 @@ def test_rank_orders_candidates_that_scores_do_not(tmp_path):
     ]
     clean = read_files(tmp_path, {"ours": json_lines([request | {"ads": ads, "shown": ["b"]}])})
     assert read_files(tmp_path, {"t": parquet(rows[::-1])}) == clean
+
+
+def test_small_row_groups_are_read_together_and_keep_their_numbers():
+    file = io.BytesIO(parquet([{"number": number, "text": str(number)} for number in range(1, 10_051)]))
+    chunks = list(Parquet("t", file).chunks([1, 0]))
+    assert len(chunks) == 3 and chunks[-1].numbers[-1] == 10_050
+    assert all(chunk.columns == [list(map(str, chunk.numbers)), list(chunk.numbers)] for chunk in chunks)
 
 
 @pytest.mark.parametrize("form", ["[{}]", "{{{}}}", "{}"])
