@@ -117,6 +117,7 @@ def on_kafka(folder: Path, broker: str) -> Iterator[tuple[str, float]]:
             worker = fleet.start()
             fleet.reaches(totals, PATIENCE_S)
             yield f"A worker's restart after {number.name}, until it has the totals", time.perf_counter() - started_s
+        worker.stop()  # a killed one may leave a transaction open, which holds up readers of the models
 
     knowledge = ModelFile.load(folder / "model.swing").knowledge
     model_file(knowledge, settings)  # so that no import is timed
